@@ -1,0 +1,42 @@
+import numpy as np
+
+from fastrbm._losses import prediction_and_truth, squared_error
+from fastrbm._model import Model
+from fastrbm._training import Rows, Settings
+
+# Healthy fits rarely come near this, so only then is the model put to the test.
+LARGE_PARAMETER = 15
+
+
+class DivergenceError(FloatingPointError, ValueError):
+    """Training blew up, or saturated the units until the model was useless."""
+
+
+def _error(settings: Settings, what: str) -> DivergenceError:
+    return DivergenceError(
+        f"Training diverged: {what}. Lower learning_rate from {settings.learning_rate:g}, "
+        "or leave it at 'auto'."
+    )
+
+
+def check_finite(model: Model, settings: Settings) -> None:
+    # Any weight that is not finite reaches the biases in the next step.
+    if not np.isfinite(model.network.values[model.network.n_weights :]).all():
+        raise _error(settings, "the parameters are no longer finite")
+
+
+def check_useful(model: Model, settings: Settings, rows: Rows) -> None:
+    network = model.network
+    weights, theta = network.values[: network.n_weights], network["theta"]
+    largest = np.max([weights.max(), -weights.min(), np.abs(theta).max(initial=0)])
+    if not np.isfinite(largest):
+        raise _error(settings, "the parameters are no longer finite")
+    if largest < LARGE_PARAMETER:
+        return
+    rows = rows.sample(500)
+    if rows.X.shape[0] < 20:
+        return
+    predicted, truth = prediction_and_truth(model, rows)
+    trivial = squared_error(truth.mean(axis=0), truth, rows.weights)
+    if trivial > 0 and not squared_error(predicted, truth, rows.weights) < 0.95 * trivial:
+        raise _error(settings, f"weights grew to {largest:.3g}, and a constant fits as well")

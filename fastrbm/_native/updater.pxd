@@ -1,0 +1,44 @@
+from fastrbm._native.batch cimport Batch
+from fastrbm._native.kernels cimport Optimizer, Update
+from fastrbm._native.layer cimport Layer
+from fastrbm._native.memory cimport Owner
+from fastrbm._native.network cimport Network
+from fastrbm._native.outcomes.base cimport Outcome
+from fastrbm._native.rows cimport Rows
+from fastrbm._native.team cimport Span, Worker
+from fastrbm._native.terms.base cimport Step
+
+
+# A run of the parameters after the weights, updated as one task.
+cdef struct Piece:
+    Py_ssize_t first
+    int n_lines
+    float rate, decay
+
+
+cdef class Updater(Owner):
+    cdef Batch batch
+    cdef Layer layer
+    cdef Outcome outcome
+    cdef Network net, gradient
+    cdef Optimizer optimizer
+    cdef float weight_decay, least_log_variance, least_outcome_log_variance
+    cdef bint centred, lazy
+    cdef float* velocity
+    cdef float* square
+    cdef float* ones
+    cdef float* tiles
+    cdef float* visible_drifts
+    cdef float* hidden_drifts
+    cdef Rows* columns
+    cdef Piece* pieces
+    cdef int n_pieces
+
+    cdef Update update_at(self, float* value) noexcept nogil
+    cdef void sum_rows(self, const float* matrix, Span rows, int panel, float* out) noexcept nogil
+    cdef void sum_hidden(self, const Step* step, int panel) noexcept nogil
+    cdef void update_weights(self, const Step* step, Optimizer optimizer, int block, Span panels,
+                             Worker* worker) noexcept nogil
+    cdef void update_piece(self, Piece piece, Optimizer optimizer) noexcept nogil
+    cdef void settle(self, int task) noexcept nogil
+    cdef void apply(self, const Step* step, float rate, double count, Worker* worker) noexcept nogil
