@@ -13,7 +13,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError
 
 N_JOBS = min(os.cpu_count() or 1, 8)
-HEADERS = [path.as_posix() for path in [*Path("src_c").glob("*.h"), Path("fastrbm/_native/team.h")]]
+INTERFACES = ["src_c/kernels.h", "src_c/random.h", "fastrbm/_native/team.h"]
 # Contraction is off so that only the multiply-adds we write are fused. -ffast-math
 # is left out because it would turn on flush-to-zero for the whole process.
 GNU_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
@@ -53,6 +53,7 @@ class BuildExtensions(build_ext):
             extension.extra_link_args = openmp
             if extension.name.endswith(".kernels"):
                 extension.sources.append("src_c/dispatch.c")
+                extension.depends += [path.as_posix() for path in Path("src_c").iterdir()]
                 if x86:
                     extension.define_macros.append(("FASTRBM_X86_VARIANTS", None))
                 for name, targets in variants.items():
@@ -73,7 +74,7 @@ def extensions() -> list[Extension]:
             [path.as_posix()],
             include_dirs=["src_c", "fastrbm/_native", numpy.get_include()],
             define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_23_API_VERSION")],
-            depends=HEADERS,
+            depends=list(INTERFACES),
         )
         for path in sorted(Path("fastrbm").rglob("*.pyx"))
     ]

@@ -13,19 +13,27 @@ INLINE vec starting_value(const Product *p, ptrdiff_t row, int column) {
     return p->start ? load(p->start + row * p->start_stride + column) : splat(0);
 }
 
-INLINE void sparse_strip(const Product *product, int column, const int n_vectors,
-                         const Entry *entries, ptrdiff_t entry_stride, const int32_t *begin,
-                         const int32_t *end, ptrdiff_t mark_stride, int n_rows, int first_index) {
+/* A pass reads more than L1 holds, so each row fetches ahead for the next ones. */
+INLINE void sparse_strip(const Product *product, const ptrdiff_t panel_stride, int column,
+                         const int n_vectors, const Entry *entries, ptrdiff_t entry_stride,
+                         const int32_t *begin, const int32_t *end, ptrdiff_t mark_stride,
+                         int n_rows, int first_index) {
     const Product p = *product;
-    const ptrdiff_t step = p.panel_stride * (ptrdiff_t)sizeof(float);
-    const uintptr_t origin = (uintptr_t)(p.panel + column) - (uintptr_t)(first_index * step);
+    const size_t step = (size_t)panel_stride * sizeof(float);
+    const uintptr_t origin = (uintptr_t)(p.panel + column) - (size_t)first_index * step;
     for (ptrdiff_t row = 0; row < n_rows; row++) {
         const Entry *entry = entries + row * entry_stride + begin[row * mark_stride];
         const Entry *stop = entries + row * entry_stride + end[row * mark_stride];
+        if (row + 2 < n_rows) {
+            const Entry *ahead = entries + (row + 2) * entry_stride + begin[(row + 2) * mark_stride];
+            UNROLL for (int i = 0; i < 3; i++) PREFETCH(ahead + 8 * i);
+            UNROLL for (int i = 0; i < n_vectors * LANES; i += 16)
+                PREFETCH(p.out + (row + 1) * p.out_stride + column + i);
+        }
         vec sum[WIDE];
         UNROLL for (int v = 0; v < n_vectors; v++) sum[v] = starting_value(&p, row, column + v * LANES);
         for (; entry < stop; entry++) {
-            const float *line = (const float *)(origin + (uintptr_t)(entry->index * step));
+            const float *line = (const float *)(origin + (uint32_t)entry->index * step);
             const vec value = splat(entry->value);
             UNROLL for (int v = 0; v < n_vectors; v++)
                 sum[v] = multiply_add(value, load(line + v * LANES), sum[v]);
@@ -41,13 +49,17 @@ static void sparse_product(const Product *p, const Entry *entries, ptrdiff_t ent
                            const int32_t *begin, const int32_t *end, ptrdiff_t mark_stride,
                            int n_rows, int first_index) {
     int column = 0;
-#define STRIPS(n_vectors)                                                                   \
-    for (; p->width - column >= (n_vectors) * LANES; column += (n_vectors) * LANES)         \
-    sparse_strip(p, column, n_vectors, entries, entry_stride, begin, end, mark_stride, n_rows, \
-                 first_index)
-    STRIPS(WIDE);
-    if (LANES >= 8) { STRIPS(3 * NARROW); STRIPS(2 * NARROW); }
-    STRIPS(NARROW);
+#define STRIPS(stride, n_vectors)                                                       \
+    for (; p->width - column >= (n_vectors) * LANES; column += (n_vectors) * LANES)     \
+    sparse_strip(p, stride, column, n_vectors, entries, entry_stride, begin, end, mark_stride, \
+                 n_rows, first_index)
+    if (p->panel_stride == BLOCK) STRIPS(BLOCK, WIDE);
+    STRIPS(p->panel_stride, WIDE);
+    if (LANES >= 8) {
+        STRIPS(p->panel_stride, 3 * NARROW);
+        STRIPS(p->panel_stride, 2 * NARROW);
+    }
+    STRIPS(p->panel_stride, NARROW);
 #undef STRIPS
 }
 

@@ -9,6 +9,7 @@ from fastrbm._native.team cimport claim, part
 cdef enum:
     TILE_PANELS = 2    # transposed at a time, to stay in L1
     TASK_ROWS = 256    # whose results stay in L2
+    MOST_GROUPS = 4
     FEW_ROWS = 14      # too few to repay transposing the weights
     LISTS_ABOVE = 32   # narrower products cost less than listing non-zeros
 
@@ -27,7 +28,7 @@ cdef class Batch(Owner):
     def __init__(self, Network net, int capacity, int n_threads, int n_targets,
                  bint lists_only, bint rowwise):
         self.net, self.capacity, self.n_threads = net, capacity, n_threads
-        self.n_targets, self.rowwise = n_targets, rowwise
+        self.n_targets, self.rowwise, self.n_groups = n_targets, rowwise, 1
         self.lay_out(&self.visible, capacity, net.n_visible,
                      lists_only or net.n_hidden > LISTS_ABOVE)
         self.visible.has_dense = not lists_only
@@ -75,6 +76,19 @@ cdef class Batch(Owner):
                               self.net.width_of(panel),
                               out + (panel - panels.first) * BLOCK * BLOCK, BLOCK)
 
+    cdef int share_weights(self, int n_rows) except -1:
+        """Splits `down` by groups of panels, so that a team reads only the weights it updates.
+
+        The groups' parts cross between cores instead, so they must be smaller than
+        the weights. Their number depends on the shapes alone, as the sums do on it.
+        """
+        while self.n_groups < min(<int>MOST_GROUPS, self.net.n_panels // 2 + 1) and (
+            4 * self.n_groups * n_rows <= self.net.n_hidden
+        ):
+            self.n_groups *= 2
+        self.partial_fields = self.floats(<Py_ssize_t>(self.n_groups - 1) * self.capacity * self.visible.stride)
+        return 0
+
     cdef void up(self, Span rows, const float* bias, Worker* worker) noexcept nogil:
         """fields = b + vW; `bias`, if given, replaces b row by row."""
         cdef int task, panel, n_parts = row_parts(rows, self.net.n_panels, worker)
@@ -90,31 +104,50 @@ cdef class Batch(Owner):
                 product.start_stride = self.hidden.stride
             multiply(&self.visible, some, Span(0, self.net.n_blocks), product)
 
-    cdef void down(self, Span rows, Worker* worker) noexcept nogil:
-        """visible_fields = a + Wh."""
-        cdef int task, block, n_units, n_parts = row_parts(rows, self.net.n_blocks, worker)
-        cdef Span some, panels
-        cdef Product product
+    cdef void down_block(self, Span rows, int block, int group, bint few_rows, Worker* worker) noexcept nogil:
+        cdef int n_units = min(<int>BLOCK, self.net.n_visible - block * BLOCK)
+        cdef Span tiled, panels = part(Span(0, self.net.n_panels), self.n_groups, group)
         cdef float* tile = self.tiles + worker.index * TILE_PANELS * BLOCK * BLOCK
-        while claim(worker, self.net.n_blocks * n_parts, &task):
-            block, some = task // n_parts, part(rows, n_parts, task % n_parts)
-            n_units = min(<int>BLOCK, self.net.n_visible - block * BLOCK)
-            product = Product(tile, BLOCK, round_up(n_units, 16),
-                              self.net.visible_bias + block * BLOCK, 0,
-                              self.visible_fields + some.first * self.visible.stride + block * BLOCK,
-                              self.visible.stride)
-            if self.transposed != NULL:
-                product.panel = self.transposed + block * self.net.stride * BLOCK
-                multiply(&self.hidden, some, Span(0, self.net.n_panels), product)
-            elif rows.stop - rows.first < FEW_ROWS and not self.rowwise:
-                kernels.dots(row_of(&self.hidden, some.first), self.hidden.stride,
-                             some.stop - some.first, self.net.line(0, block * BLOCK),
-                             self.net.line_step, self.net.panel_step, n_units, self.net.width,
-                             product.start, product.out, product.out_stride)
-            else:
-                panels.stop = 0
-                while panels.stop < self.net.n_panels:
-                    panels = Span(panels.stop, min(panels.stop + TILE_PANELS, self.net.n_panels))
-                    self.transpose_tile(block, panels, tile)
-                    multiply(&self.hidden, some, panels, product)
-                    product.start, product.start_stride = product.out, product.out_stride
+        cdef Product product = Product(
+            tile, BLOCK, round_up(n_units, 16), self.net.visible_bias + block * BLOCK, 0,
+            self.visible_fields + rows.first * self.visible.stride + block * BLOCK, self.visible.stride,
+        )
+        if group > 0:
+            product.start = NULL
+            product.out = self.partial_fields + block * BLOCK + (
+                (<Py_ssize_t>(group - 1) * self.capacity + rows.first) * self.visible.stride
+            )
+        if self.transposed != NULL:
+            product.panel = self.transposed + block * self.net.stride * BLOCK
+            multiply(&self.hidden, rows, panels, product)
+        elif few_rows:
+            kernels.dots(row_of(&self.hidden, rows.first) + panels.first * BLOCK, self.hidden.stride,
+                         rows.stop - rows.first, self.net.line(panels.first, block * BLOCK),
+                         self.net.line_step, self.net.panel_step, n_units,
+                         min(panels.stop * BLOCK, self.net.width) - panels.first * BLOCK,
+                         product.start, product.out, product.out_stride)
+        else:
+            tiled.stop = panels.first
+            while tiled.stop < panels.stop:
+                tiled = Span(tiled.stop, min(tiled.stop + TILE_PANELS, panels.stop))
+                self.transpose_tile(block, tiled, tile)
+                multiply(&self.hidden, rows, tiled, product)
+                product.start, product.start_stride = product.out, product.out_stride
+
+    cdef void down(self, Span rows, Worker* worker) noexcept nogil:
+        """Computes a + Wh, to be read by `visible_field`."""
+        cdef int task, n_blocks = self.net.n_blocks
+        cdef int n_parts = row_parts(rows, self.n_groups * n_blocks, worker)
+        cdef bint few_rows = rows.stop - rows.first < FEW_ROWS and not self.rowwise
+        while claim(worker, self.n_groups * n_parts * n_blocks, &task):
+            self.down_block(part(rows, n_parts, task // n_blocks % n_parts), task % n_blocks,
+                            task // (n_parts * n_blocks), few_rows, worker)
+
+    cdef float* visible_field(self, int row) noexcept nogil:
+        """Adds up the groups' parts, so call it once per row after `down`."""
+        cdef float* field = self.visible_fields + row * self.visible.stride
+        cdef Py_ssize_t group
+        for group in range(self.n_groups - 1):
+            kernels.blend(field, 1, self.partial_fields + (group * self.capacity + row) * self.visible.stride,
+                          1, field, self.net.n_visible)
+        return field

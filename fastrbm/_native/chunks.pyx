@@ -1,7 +1,7 @@
 """Jobs on rows that do not interact: each thread takes whole chunks and works alone."""
 
 from fastrbm._native.kernels cimport CELL_CLIPPED, CELL_INFINITE, CELL_MISSING, ceil_div
-from fastrbm._native.team cimport claim
+from fastrbm._native.team cimport claim, new_worker
 
 cdef enum:
     CHUNK_ROWS = 192
@@ -71,7 +71,7 @@ cdef class Chunks(Job):
         """Handles the rows numbered from `first`, in these rows of the batch."""
 
     cdef void work(self, Worker* worker) noexcept nogil:
-        cdef Worker alone = Worker(worker.index, 1, 0, 0, NULL)
+        cdef Worker alone = new_worker(worker.index, 1, NULL)
         cdef int task, n, slot = worker.index * self.chunk_size * self.n_copies
         cdef int64_t first
         self.head.refresh(worker)

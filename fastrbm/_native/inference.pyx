@@ -134,9 +134,7 @@ cdef class HiddenWeights(Chunks):
         self.batch.down(rows, worker)
         for row in range(rows.first, rows.stop):
             (<double*>self.out)[first + row - rows.first] = (
-                self.machine.layer.log_normaliser(
-                    self.batch.visible_fields + row * self.batch.visible.stride, self.machine.layer.precision
-                )
+                self.machine.layer.log_normaliser(self.batch.visible_field(row), self.machine.layer.precision)
                 + dot(row_of(&self.batch.hidden, row), self.batch.net.hidden_bias, self.batch.net.width)
                 + self.head.log_mass_given_hidden(row)
             )

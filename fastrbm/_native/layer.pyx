@@ -63,7 +63,7 @@ cdef class Layer(Owner):
             return
         cdef int i, n = self.batch.net.n_visible
         cdef Py_ssize_t at = row * self.batch.visible.stride
-        cdef float* field = self.batch.visible_fields + at
+        cdef float* field = self.batch.visible_field(row)
         cdef float* units = row_of(&self.batch.visible, row)
         cdef const float* observed = self.batch.observed + at
         cdef Activation activation = Activation(

@@ -19,7 +19,8 @@ cdef struct Rows:
 cdef int64_t count_entries(const Rows* matrix, Span rows, Span blocks) noexcept nogil
 cdef bint prefers_dense(const Rows* matrix, Span rows, Span blocks) noexcept nogil
 cdef void multiply(const Rows* matrix, Span rows, Span blocks, Product product) noexcept nogil
-cdef void transpose_block(const Rows* matrix, Span rows, int block, Rows* out) noexcept nogil
+cdef void transpose_block(const Rows* matrix, Span rows, int block, Entry* entries,
+                          Rows* out) noexcept nogil
 
 
 cdef inline float* row_of(const Rows* matrix, int row) noexcept nogil:

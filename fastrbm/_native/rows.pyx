@@ -1,13 +1,15 @@
 """Products of a batch with a weight panel, sparse or dense as the batch is."""
 
+from libc.string cimport memset
+
 from fastrbm._native.kernels cimport BLOCK, ceil_div
 
 # Above this share of non-zeros, the dense kernel's reuse of loads wins.
-cdef double DENSE_ABOVE = 0.62
+cdef double DENSE_ABOVE = 0.6
 cdef int DENSE_PASS_BLOCKS = 4
 # A sparse pass covers few enough lines of the panel to stay in L1, but enough
 # non-zeros per row to pay for leaving the loop.
-cdef int ENTRIES_PER_PASS = 20
+cdef int ENTRIES_PER_PASS = 18
 
 
 cdef int64_t count_entries(const Rows* matrix, Span rows, Span blocks) noexcept nogil:
@@ -60,12 +62,21 @@ cdef void multiply(const Rows* matrix, Span rows, Span blocks, Product product) 
         block = stop
 
 
-cdef void transpose_block(const Rows* matrix, Span rows, int block, Rows* out) noexcept nogil:
-    """Makes one block of columns the rows of `out`, as a view or as lists."""
-    cdef int column, row, group, n_groups = ceil_div(rows.stop - rows.first, BLOCK)
-    cdef Entry* ends[BLOCK]
-    cdef const Entry* entry
-    cdef const Entry* stop
+cdef inline Span entries_in(const Rows* matrix, int row, int block) noexcept nogil:
+    cdef const int32_t* marks = matrix.marks + row * matrix.mark_stride + block
+    return Span(marks[0], marks[1])
+
+
+cdef void transpose_block(const Rows* matrix, Span rows, int block, Entry* entries,
+                          Rows* out) noexcept nogil:
+    """Makes one block of columns the rows of `out`, as a view or as lists.
+
+    The lists of all the blocks lie back to back in `entries`.
+    """
+    cdef int column, row, i, group, count, total = 0, n_groups = ceil_div(rows.stop - rows.first, BLOCK)
+    cdef int32_t ends[BLOCK]
+    cdef const Entry* listed
+    cdef Span some
     out.n_columns = rows.stop - rows.first
     out.has_dense = prefers_dense(matrix, rows, Span(block, block + 1))
     out.has_lists = not out.has_dense
@@ -73,19 +84,24 @@ cdef void transpose_block(const Rows* matrix, Span rows, int block, Rows* out) n
         out.dense = row_of(matrix, rows.first) + block * BLOCK
         out.stride, out.column_step = 1, matrix.stride
         return
+
+    memset(ends, 0, sizeof(ends))
+    for row in range(rows.first, rows.stop):
+        listed, some = matrix.entries + row * matrix.entry_stride, entries_in(matrix, row, block)
+        entries += some.first
+        for i in range(some.first, some.stop):
+            ends[listed[i].index & (BLOCK - 1)] += 1
+    out.entries = entries
     for column in range(BLOCK):
-        ends[column] = out.entries + column * out.entry_stride
+        count = ends[column]
+        out.marks[column * out.mark_stride] = ends[column] = total
+        total += count
     for group in range(n_groups):
         for row in range(rows.first + group * BLOCK, min(rows.first + (group + 1) * BLOCK, rows.stop)):
-            entry = matrix.entries + row * matrix.entry_stride
-            stop = entry + matrix.marks[row * matrix.mark_stride + block + 1]
-            entry += matrix.marks[row * matrix.mark_stride + block]
-            while entry < stop:
-                column = entry.index & (BLOCK - 1)
-                ends[column][0] = Entry(row - rows.first, entry.value)
+            listed, some = matrix.entries + row * matrix.entry_stride, entries_in(matrix, row, block)
+            for i in range(some.first, some.stop):
+                column = listed[i].index & (BLOCK - 1)
+                entries[ends[column]] = Entry(row - rows.first, listed[i].value)
                 ends[column] += 1
-                entry += 1
         for column in range(BLOCK):
-            out.marks[column * out.mark_stride + group + 1] = (
-                ends[column] - out.entries - column * out.entry_stride
-            )
+            out.marks[column * out.mark_stride + group + 1] = ends[column]

@@ -1,9 +1,10 @@
 /* Phases of tasks for a team of threads that all run the same code.
  *
- * A phase ends when its tasks are done, not when every thread has arrived, so
- * a thread that the system has paused between tasks holds nobody up. Every
- * thread must pass the same task counts, and no result may depend on which
- * thread runs a task.
+ * Each thread starts on its own contiguous share of a phase's tasks, so a weight
+ * panel stays in one core's cache, and then helps with the other shares. A phase
+ * ends when its tasks are done, not when every thread has arrived, so a thread
+ * that the system has paused between phases holds nobody up. Every thread must
+ * pass the same task counts, and no result may depend on who runs a task.
  */
 #ifndef FASTRBM_TEAM_H
 #define FASTRBM_TEAM_H
@@ -40,42 +41,57 @@ static inline void write_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr,
 #define HAS_OPENMP 0
 #endif
 
+/* One to a cache line. The board's first counts finished tasks; the one after
+ * it for each thread holds (phase << 32) + the tasks taken from its share. */
 typedef struct {
-    int64_t claimed, padding[15], done; /* one cache line each */
-} Board;
+    uint64_t value, padding[15];
+} Counter;
 
 typedef struct {
-    int index, size, holding;
-    int64_t position; /* in a team, tasks of all past phases; alone, the next task */
-    Board *board;
+    int index, size;
+    int n_visited, n_taken; /* shares emptied and tasks run in this phase */
+    uint32_t phase;
+    uint64_t n_past; /* tasks of all past phases */
+    Counter *board;
 } Worker;
 
 /* Gives the next task of this phase, or waits for the phase to end and returns 0. */
 static inline int claim(Worker *worker, int n_tasks, int *task) {
 #ifdef _OPENMP
     if (worker->size > 1) {
-        Board *board = worker->board;
-        if (worker->holding) __atomic_fetch_add(&board->done, 1, __ATOMIC_RELEASE);
-        int64_t next = __atomic_load_n(&board->claimed, __ATOMIC_RELAXED);
-        while (next < worker->position + n_tasks) {
-            if (__atomic_compare_exchange_n(&board->claimed, &next, next + 1, 1, __ATOMIC_RELAXED,
-                                            __ATOMIC_RELAXED)) {
-                *task = (int)(next - worker->position);
-                return worker->holding = 1;
+        if (n_tasks == 0) return 0;
+        for (; worker->n_visited < worker->size; worker->n_visited++) {
+            const int64_t owner = (worker->index + worker->n_visited) % worker->size;
+            const int first = (int)((owner * n_tasks + worker->size - 1) / worker->size);
+            const int stop = (int)(((owner + 1) * n_tasks + worker->size - 1) / worker->size);
+            if (first == stop) continue;
+            uint64_t *counter = &worker->board[1 + owner].value;
+            const uint64_t start = (uint64_t)worker->phase << 32;
+            uint64_t seen = __atomic_load_n(counter, __ATOMIC_RELAXED), next;
+            while ((next = seen < start ? start : seen) - start < (uint64_t)(stop - first)) {
+                if (__atomic_compare_exchange_n(counter, &seen, next + 1, 1, __ATOMIC_RELAXED,
+                                                __ATOMIC_RELAXED)) {
+                    *task = first + (int)(next - start);
+                    worker->n_taken++;
+                    return 1;
+                }
             }
         }
-        worker->position += n_tasks;
-        for (unsigned spins = 0; __atomic_load_n(&board->done, __ATOMIC_ACQUIRE) < worker->position; spins++) {
+        uint64_t *done = &worker->board[0].value;
+        if (worker->n_taken) __atomic_fetch_add(done, worker->n_taken, __ATOMIC_RELEASE);
+        worker->n_past += n_tasks;
+        worker->n_visited = worker->n_taken = 0;
+        worker->phase++;
+        for (unsigned spins = 0; __atomic_load_n(done, __ATOMIC_ACQUIRE) < worker->n_past; spins++) {
             if (spins < 500) relax();
             else sched_yield();
         }
-        return worker->holding = 0;
+        return 0;
     }
 #endif
-    *task = (int)worker->position++;
+    *task = worker->n_taken++;
     if (*task < n_tasks) return 1;
-    worker->position = 0;
-    return 0;
+    return worker->n_taken = 0;
 }
 
 static inline double seconds(void) {

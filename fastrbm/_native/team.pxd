@@ -1,17 +1,18 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from fastrbm._native.kernels cimport SWEEP_ROWS, ceil_div
 from fastrbm._native.memory cimport Owner
 
 
 cdef extern from "team.h" nogil:
-    ctypedef struct Board:
-        int64_t claimed, done
+    ctypedef struct Counter:
+        pass
 
     ctypedef struct Worker:
-        int index, size, holding
-        int64_t position
-        Board* board
+        int index, size, n_visited, n_taken
+        uint32_t phase
+        uint64_t n_past
+        Counter* board
 
     bint claim(Worker* worker, int n_tasks, int* task)
 
@@ -28,6 +29,10 @@ cdef class Job(Owner):
     cdef void work(self, Worker* worker) noexcept nogil
     cdef bint interrupted(self, Worker* worker) noexcept nogil
     cdef int launch(self, int n_threads) except -1
+
+
+cdef inline Worker new_worker(int index, int size, Counter* board) noexcept nogil:
+    return Worker(index, size, 0, 0, 0, 0, board)
 
 
 cdef inline Span part(Span rows, int n_parts, int number) noexcept nogil:

@@ -17,8 +17,8 @@ def has_openmp():
     return HAS_OPENMP
 
 
-cdef void join(Job job, int index, int size, Board* board) noexcept nogil:
-    cdef Worker worker = Worker(index, size, 0, 0, board)
+cdef void join(Job job, int index, int size, Counter* board) noexcept nogil:
+    cdef Worker worker = new_worker(index, size, board)
     # Denormals would slow the late epochs of a long fit many times over.
     cdef uint64_t mode = read_float_mode()
     write_float_mode(mode | FLUSH_DENORMALS)
@@ -43,16 +43,15 @@ cdef class Job(Owner):
         return self.cancelled
 
     cdef int launch(self, int n_threads) except -1:
-        cdef Board board
-        cdef Board* shared = &board
-        board.claimed = board.done = 0
+        cdef Owner memory = Owner()
+        cdef Counter* board = <Counter*>memory.allocate((n_threads + 1) * sizeof(Counter))
         self.last_check = seconds()
         with nogil:
             if n_threads == 1 or not HAS_OPENMP:
-                join(self, 0, 1, shared)
+                join(self, 0, 1, board)
             else:
                 with parallel(num_threads=n_threads):
-                    join(self, threadid(), n_threads, shared)
+                    join(self, threadid(), n_threads, board)
         if self.cancelled:
             raise self.interruption
         return 0

@@ -6,7 +6,7 @@ from fastrbm._native.batch cimport Batch, Chain, RowInfo
 from fastrbm._native.kernels cimport subkey
 from fastrbm._native.machine cimport Machine, free_chain
 from fastrbm._native.source cimport Source
-from fastrbm._native.team cimport Job, Span, Worker, claim, claim_rows
+from fastrbm._native.team cimport Job, Span, Worker, claim_rows
 from fastrbm._native.terms.base cimport Step, Term
 from fastrbm._native.updater cimport Updater
 
@@ -38,7 +38,6 @@ cdef class Trainer(Job):
     cdef const float* rates
     cdef uint64_t seed
     cdef int64_t first_step
-    cdef double* totals
 
     def __init__(self, model, settings, list terms, moments, bint lists_only, int n_threads):
         self.positive.batch_size, self.positive.weight = settings.n_positive, settings.generative_weight
@@ -50,6 +49,7 @@ cdef class Trainer(Job):
                                n_threads, lists_only, rowwise=False)
         self.batch = self.machine.batch
         self.batch.coefficients = self.batch.hidden_matrix()
+        self.batch.share_weights(max(1, self.n_negative))
         self.updater = Updater(self.machine, settings, moments)
         self.arrays.append(terms)
         self.n_terms = len(terms)
@@ -67,7 +67,7 @@ cdef class Trainer(Job):
         self.positive.n_rows, self.supervised.n_rows = len(positive), len(supervised)
         self.positive.numbers = <int64_t*>self.borrow(positive, "q", len(positive))
         self.supervised.numbers = <int64_t*>self.borrow(supervised, "q", len(supervised))
-        self.totals = <double*>self.borrow(totals, "d", 2, True)
+        self.updater.totals = <double*>self.borrow(totals, "d", 2, True)
         self.launch(self.batch.n_threads)
         self.source = None
         del self.arrays[n_kept:]
@@ -90,8 +90,6 @@ cdef class Trainer(Job):
             for i in range(self.n_terms):
                 (<Term>self.terms[i]).add(&step, worker)
             self.updater.apply(&step, self.rates[number], self.first_step + number + 1, worker)
-            while claim(worker, 1, &i):
-                self.add_losses(step.supervised if self.supervised.batch_size else step.positive)
 
     cdef void load(self, const Step* step, int64_t number, Worker* worker) noexcept nogil:
         cdef Span rows, part, data = Span(step.positive.first, step.supervised.stop)
@@ -120,9 +118,3 @@ cdef class Trainer(Job):
             while claim_rows(worker, step.supervised, &rows):
                 for row in range(rows.first, rows.stop):
                     self.source.finish(self.batch, row, self.input_dropout, step.key)
-
-    cdef void add_losses(self, Span rows) noexcept nogil:
-        cdef int row
-        for row in range(rows.first, rows.stop):
-            self.totals[0] += self.batch.info[row].weight * self.batch.info[row].loss
-            self.totals[1] += self.batch.info[row].weight

@@ -1,5 +1,7 @@
+from libc.stdint cimport int32_t
+
 from fastrbm._native.batch cimport Batch
-from fastrbm._native.kernels cimport Optimizer, Update
+from fastrbm._native.kernels cimport Entry, Optimizer, Update
 from fastrbm._native.layer cimport Layer
 from fastrbm._native.memory cimport Owner
 from fastrbm._native.network cimport Network
@@ -28,17 +30,22 @@ cdef class Updater(Owner):
     cdef float* square
     cdef float* ones
     cdef float* tiles
+    cdef float* panels
     cdef float* visible_drifts
     cdef float* hidden_drifts
     cdef Rows* columns
+    cdef Entry* entries
+    cdef int32_t* counts
+    cdef double* totals
     cdef Piece* pieces
     cdef int n_pieces
 
     cdef Update update_at(self, float* value) noexcept nogil
     cdef void sum_rows(self, const float* matrix, Span rows, int panel, float* out) noexcept nogil
     cdef void sum_hidden(self, const Step* step, int panel) noexcept nogil
-    cdef void update_weights(self, const Step* step, Optimizer optimizer, int block, Span panels,
-                             Worker* worker) noexcept nogil
+    cdef void sum_visible(self, const Step* step, int block) noexcept nogil
+    cdef void sum_losses(self, const Step* step) noexcept nogil
+    cdef void update_weights(self, const Optimizer* optimizer, int panel, Span blocks, Worker* worker) noexcept nogil
     cdef void update_piece(self, Piece piece, Optimizer optimizer) noexcept nogil
     cdef void settle(self, int task) noexcept nogil
     cdef void apply(self, const Step* step, float rate, double count, Worker* worker) noexcept nogil

@@ -4,10 +4,10 @@ The weight gradient is never stored: each tile of it is applied while in L1.
 """
 
 from libc.math cimport log, pow, sqrt
-from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from fastrbm._native.kernels cimport BLOCK, Entry, Product, ceil_div, kernels
+from fastrbm._native.batch cimport RowInfo
+from fastrbm._native.kernels cimport BLOCK, Product, ceil_div, kernels
 from fastrbm._native.machine cimport Machine
 from fastrbm._native.rows cimport multiply, transpose_block
 from fastrbm._native.team cimport claim, part
@@ -16,36 +16,6 @@ cdef enum:
     PIECE_LINES = 64
 
 cdef float HIDDEN_MEAN_RATE = 0.02
-
-
-# Per unit of a block, over the rows of a step.
-cdef struct Moments:
-    float first[BLOCK]
-    float second[BLOCK]
-    int32_t counts[BLOCK]
-
-
-cdef void measure(const Rows* columns, int n_units, const float* weights, Moments* out) noexcept nogil:
-    """Weighted sums of v and v^2, and the number of non-zeros."""
-    cdef int unit, row
-    cdef float first, second, weight
-    cdef const float* values
-    cdef const Entry* entries
-    memset(out, 0, sizeof(Moments))
-    for row in range(columns.n_columns if columns.has_dense else 0):
-        values, weight = columns.dense + row * columns.column_step, weights[row]
-        for unit in range(n_units):
-            out.first[unit] += weight * values[unit]
-            out.second[unit] += weight * values[unit] * values[unit]
-            out.counts[unit] += values[unit] != 0
-    for unit in range(0 if columns.has_dense else n_units):
-        entries, first, second = columns.entries + unit * columns.entry_stride, 0, 0
-        out.counts[unit] = columns.marks[unit * columns.mark_stride + ceil_div(columns.n_columns, BLOCK)]
-        for row in range(out.counts[unit]):
-            weight = weights[entries[row].index] * entries[row].value
-            first += weight
-            second += weight * entries[row].value
-        out.first[unit], out.second[unit] = first, second
 
 
 cdef class Updater(Owner):
@@ -70,10 +40,16 @@ cdef class Updater(Owner):
         self.ones = self.floats(capacity)
         for i in range(capacity):
             self.ones[i] = 1
-        self.tiles = self.floats(n_threads * (BLOCK * BLOCK + <Py_ssize_t>capacity))
-        self.columns = <Rows*>self.allocate(n_threads * sizeof(Rows))
-        for i in range(n_threads):
-            self.batch.lay_out(&self.columns[i], BLOCK, capacity, True)
+        self.tiles = self.floats(n_threads * BLOCK * BLOCK)
+        self.panels = self.floats(<Py_ssize_t>capacity * self.net.n_panels * BLOCK)
+        cdef Py_ssize_t n_units = self.net.n_blocks * BLOCK, n_marks = ceil_div(capacity, BLOCK) + 1
+        cdef int32_t* marks = <int32_t*>self.allocate(n_units * n_marks * sizeof(int32_t))
+        self.counts = <int32_t*>self.allocate(n_units * sizeof(int32_t))
+        if self.batch.visible.has_lists:
+            self.entries = <Entry*>self.allocate(n_units * capacity * sizeof(Entry))
+        self.columns = <Rows*>self.allocate(self.net.n_blocks * sizeof(Rows))
+        for i in range(self.net.n_blocks):
+            self.columns[i].marks, self.columns[i].mark_stride = marks + n_marks * i * BLOCK, n_marks
         if self.centred:
             self.visible_drifts = self.floats(self.net.n_panels * self.batch.visible.stride)
             self.hidden_drifts = self.floats(self.net.n_blocks * self.net.stride)
@@ -108,7 +84,13 @@ cdef class Updater(Owner):
     cdef void sum_hidden(self, const Step* step, int panel) noexcept nogil:
         cdef Span data = Span(step.positive.first, step.supervised.stop)
         cdef float* hidden_mean = self.net.hidden_mean + panel * BLOCK
+        cdef float* packed = self.panels + <Py_ssize_t>panel * self.batch.capacity * BLOCK
         cdef float total[BLOCK]
+        cdef int row
+        # Every block of visible units reads this panel, so it pays to make it contiguous.
+        for row in range(step.negative.first, data.stop):
+            memcpy(packed + (row - step.negative.first) * BLOCK, self.batch.coefficient(row) + panel * BLOCK,
+                   BLOCK * sizeof(float))
         self.sum_rows(self.batch.coefficients, Span(step.negative.first, data.stop), panel,
                       self.gradient.hidden_bias + panel * BLOCK)
         memset(total, 0, sizeof(total))
@@ -116,42 +98,76 @@ cdef class Updater(Owner):
         kernels.blend(hidden_mean, 1 - HIDDEN_MEAN_RATE, total,
                       HIDDEN_MEAN_RATE / (data.stop - data.first), hidden_mean, self.net.width_of(panel))
 
-    cdef void update_weights(self, const Step* step, Optimizer optimizer, int block, Span panels,
-                             Worker* worker) noexcept nogil:
-        cdef Span stack = Span(step.negative.first, step.supervised.stop)
-        cdef int i, panel, first = block * BLOCK, n_units = min(<int>BLOCK, self.net.n_visible - first)
-        cdef Rows* columns = &self.columns[worker.index]
-        cdef float* tile = self.tiles + worker.index * BLOCK * BLOCK
-        cdef float* weights = self.tiles + self.batch.n_threads * BLOCK * BLOCK + worker.index * self.batch.capacity
-        cdef Moments moments
-        cdef Update update
-        for i in range(stack.first, stack.stop):
-            weights[i - stack.first] = self.batch.info[i].weight if i < step.positive.stop else 0
-        transpose_block(&self.batch.visible, stack, block, columns)
-        measure(columns, n_units, weights, &moments)
-        for i in range(n_units if panels.first == 0 else 0):
-            self.gradient.visible_bias[first + i] = moments.first[i]
-            if self.layer.has_variance:
-                self.gradient.log_variance[first + i] = (
-                    moments.second[i] * self.layer.precision[first + i] / 2
-                )
+    cdef void sum_visible(self, const Step* step, int block) noexcept nogil:
+        """Turns a block of units into rows, and sums v and v^2 over the generative term's rows."""
+        cdef int unit, row, n_units = min(<int>BLOCK, self.net.n_visible - block * BLOCK)
+        cdef int n_generative = step.positive.stop - step.negative.first
+        cdef const RowInfo* info = self.batch.info + step.negative.first
+        cdef Rows* columns = &self.columns[block]
+        cdef float* sums = self.gradient.visible_bias + block * BLOCK
+        cdef int32_t* counts = self.counts + block * BLOCK
+        cdef const int32_t* marks
+        cdef const float* values
+        cdef float squares[BLOCK]
+        cdef float weight, total, square
+        cdef Entry entry
+        transpose_block(&self.batch.visible, Span(step.negative.first, step.supervised.stop), block,
+                        self.entries, columns)
+        memset(squares, 0, sizeof(squares))
+        memset(counts, 0, BLOCK * sizeof(int32_t))
+        for row in range(columns.n_columns if columns.has_dense else 0):
+            values = columns.dense + row * columns.column_step
+            weight = info[row].weight if row < n_generative else 0
+            for unit in range(n_units):
+                sums[unit] += weight * values[unit]
+                squares[unit] += weight * values[unit] * values[unit]
+                counts[unit] += values[unit] != 0
+        for unit in range(0 if columns.has_dense else n_units):
+            marks, total, square = columns.marks + unit * columns.mark_stride, 0, 0
+            counts[unit] = marks[ceil_div(columns.n_columns, BLOCK)] - marks[0]
+            for row in range(marks[0], marks[0] + counts[unit]):
+                entry = columns.entries[row]
+                if entry.index >= n_generative:
+                    break
+                weight = info[entry.index].weight * entry.value
+                total += weight
+                square += weight * entry.value
+            sums[unit], squares[unit] = total, square
+        for unit in range(n_units if self.layer.has_variance else 0):
+            self.gradient.log_variance[block * BLOCK + unit] = (
+                squares[unit] * self.layer.precision[block * BLOCK + unit] / 2
+            )
 
-        for panel in range(panels.first, panels.stop):
-            multiply(columns, Span(0, n_units), Span(0, ceil_div(columns.n_columns, BLOCK)),
-                     Product(self.batch.coefficient(stack.first) + panel * BLOCK, self.batch.hidden.stride,
-                             self.net.width_of(panel), NULL, 0, tile, BLOCK))
+    cdef void sum_losses(self, const Step* step) noexcept nogil:
+        cdef Span rows = step.supervised if step.supervised.stop > step.supervised.first else step.positive
+        cdef int row
+        for row in range(rows.first, rows.stop):
+            self.totals[0] += self.batch.info[row].weight * self.batch.info[row].loss
+            self.totals[1] += self.batch.info[row].weight
+
+    cdef void update_weights(self, const Optimizer* optimizer, int panel, Span blocks, Worker* worker) noexcept nogil:
+        cdef float* tile = self.tiles + worker.index * BLOCK * BLOCK
+        cdef int block, first
+        cdef Update update
+        for block in range(blocks.first, blocks.stop):
+            first = block * BLOCK
             update = self.update_at(self.net.line(panel, first))
             update.gradient, update.stride = tile, self.net.line_step
-            update.n_rows, update.width = n_units, self.net.width_of(panel)
+            update.n_rows, update.width = min(<int>BLOCK, self.net.n_visible - first), self.net.width_of(panel)
+            multiply(&self.columns[block], Span(0, update.n_rows),
+                     Span(0, ceil_div(self.columns[block].n_columns, BLOCK)),
+                     Product(self.panels + <Py_ssize_t>panel * self.batch.capacity * BLOCK, BLOCK,
+                             update.width, NULL, 0, tile, BLOCK))
             if self.lazy:
-                update.counts = moments.counts
+                update.counts = self.counts + first
             if self.centred:
-                update.visible_mean, update.visible_gradient = self.net.visible_mean + first, moments.first
+                update.visible_mean = self.net.visible_mean + first
+                update.visible_gradient = self.gradient.visible_bias + first
                 update.hidden_mean = self.net.hidden_mean + panel * BLOCK
                 update.hidden_gradient = self.gradient.hidden_bias + panel * BLOCK
                 update.visible_drift = self.visible_drifts + panel * self.batch.visible.stride + first
                 update.hidden_drift = self.hidden_drifts + block * self.net.stride + panel * BLOCK
-            kernels.update(&optimizer, &update)
+            kernels.update(optimizer, &update)
 
     cdef void update_piece(self, Piece piece, Optimizer optimizer) noexcept nogil:
         cdef Update update = self.update_at(self.net.weights + piece.first)
@@ -192,7 +208,7 @@ cdef class Updater(Owner):
     cdef void apply(self, const Step* step, float rate, double count, Worker* worker) noexcept nogil:
         """The whole team calls this for the count-th step."""
         cdef int task, n_panels = self.net.n_panels, n_blocks = self.net.n_blocks
-        cdef int n_parts = 1 if worker.size == 1 else min(n_panels, ceil_div(4 * worker.size, n_blocks))
+        cdef int n_parts = 1 if worker.size == 1 else min(n_blocks, ceil_div(8 * worker.size, n_panels))
         cdef Optimizer optimizer = self.optimizer
         optimizer.rate = optimizer.shrink = rate
         if optimizer.adam:
@@ -201,13 +217,19 @@ cdef class Updater(Owner):
         cdef Optimizer decaying = optimizer
         decaying.shrink *= self.weight_decay
 
+        while claim(worker, n_blocks + 1, &task):
+            if task < n_blocks:
+                self.sum_visible(step, task)
+            else:
+                self.sum_losses(step)
         while claim(worker, n_panels, &task):
             self.sum_hidden(step, task)
-        while claim(worker, n_blocks * n_parts, &task):
-            self.update_weights(step, decaying, task // n_parts,
-                                part(Span(0, n_panels), n_parts, task % n_parts), worker)
+        while claim(worker, n_panels * n_parts, &task):
+            self.update_weights(&decaying, task // n_parts, part(Span(0, n_blocks), n_parts, task % n_parts), worker)
         while claim(worker, self.n_pieces, &task):
             self.update_piece(self.pieces[task], optimizer)
         cdef int n_drifts = n_panels + ceil_div(n_blocks, PIECE_LINES) if self.centred else 0
-        while claim(worker, 1 + n_drifts, &task):
+        while (self.layer.has_variance or self.outcome is not None or self.centred) and claim(
+            worker, 1 + n_drifts, &task
+        ):
             self.settle(task)
