@@ -11,9 +11,10 @@ if find_spec("fastrbm._native.kernels") is None:
 
 from fastrbm._class_rbm import ClassRBM
 from fastrbm._config import __version__, show_config
+from fastrbm._container import ModelFileError
 from fastrbm._divergence import DivergenceError
 from fastrbm._graph_rbm import SLRBM, GraphRBM
-from fastrbm._model_file import ModelFileError, load
+from fastrbm._model_file import load
 from fastrbm._rbm import RBM
 from fastrbm._srbm import SRBM, SRBMClassifier, SRBMRegressor
 

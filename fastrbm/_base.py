@@ -11,6 +11,8 @@ from fastrbm._training import Rows, Settings
 
 T = TypeVar("T")
 
+WIDE = 400  # visible units, from which data is more like pixels or words than a table
+
 
 def resolve(value: Any, automatic: T) -> T:
     return automatic if isinstance(value, str) and value == "auto" else value
@@ -21,38 +23,46 @@ class BaseRBM(Fitting, Generation, Likelihood):
         # A bare learning rate means what it does in scikit-learn's BernoulliRBM.
         return resolve(self.optimizer, "adam" if self.learning_rate == "auto" else "sgd") == "adam"
 
+    def _has_real_units(self) -> bool:
+        return "gaussian" in self._encoding.members
+
+    def _input_size(self) -> int:
+        """Roughly in proportion to how far one step moves a hidden field."""
+        return self._encoding.n_visible + 3 * int((self._encoding.kinds == "gaussian").sum())
+
     def _defaults(self, n_rows: int, streaming: bool) -> dict[str, Any]:
         """What "auto" means for log p(v) alone."""
         adam = self._uses_adam()
         plain = not adam and self.learning_rate != "auto"
-        real = "gaussian" in self._encoding.members
+        adam_rate = min(0.012, 0.12 / np.sqrt(self._input_size()))
         batch_size = 10 if plain else 100 if streaming else int(np.clip(n_rows // 40, 16, 100))
         steps_per_epoch = -(-n_rows // resolve(self.batch_size, batch_size))
         return {
-            "n_components": 256,
+            "n_components": int(np.clip(16 * self._encoding.n_visible, 64, 256)),
             "batch_size": batch_size,
             "n_iter": 10 if plain else int(np.clip(4000 // steps_per_epoch, 20, 300)),
-            "learning_rate": 0.004 if adam else 0.005 if real else 0.1,
-            "momentum": 0.9 if adam else 0.0,
+            "learning_rate": adam_rate if adam else 0.005 if self._has_real_units() else 0.1,
+            "momentum": 0.8 if adam else 0.0,
             "schedule": "constant" if plain else "decay",
-            "weight_decay": 0.0,
+            "weight_decay": 0.025 if adam and self._encoding.n_visible < WIDE else 0.0,
             "centering": not plain,
         }
 
-    def _resolved(self, rows: Rows, streaming: bool) -> dict[str, Any]:
-        defaults = self._defaults(rows.X.shape[0], streaming)
+    def _resolved(self, n_rows: int, streaming: bool) -> dict[str, Any]:
+        defaults = self._defaults(n_rows, streaming)
         if self._network is not None:
             defaults["n_components"] = self._network.n_hidden
         return {name: resolve(getattr(self, name), value) for name, value in defaults.items()}
 
-    def _settings(self, rows: Rows, streaming: bool) -> Settings:
-        chosen = self._resolved(rows, streaming)
-        batch_size = int(min(chosen["batch_size"], rows.X.shape[0]))
+    def _settings(self, n_rows: int, all_labelled: bool, streaming: bool) -> Settings:
+        chosen = self._resolved(n_rows, streaming)
+        batch_size = int(min(chosen["batch_size"], n_rows))
         n_chains = int(chosen["batch_size"]) if streaming else batch_size
         return Settings(
             n_components=int(chosen["n_components"]),
             n_epochs=int(chosen["n_iter"]),
             learning_rate=float(chosen["learning_rate"]),
+            automatic_rate=self.learning_rate == "auto",
             decay=chosen["schedule"] == "decay",
             adam=self._uses_adam(),
             momentum=chosen["momentum"],

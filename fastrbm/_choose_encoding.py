@@ -13,6 +13,7 @@ from fastrbm._typing import Array, Matrix
 MOST_CATEGORIES = 1000
 SAMPLE_ROWS = 10_000
 SAMPLE_CELLS = 2**21
+LARGEST = 1e150  # and cells nearer zero than its inverse count as zero
 WIDE, RARE = 100, 0.1  # as many columns, with so few non-zeros, are like a bag of words
 HEAVY_KURTOSIS = 10
 # With fewer rows, a column's two values may just be the only ones seen so far.
@@ -29,7 +30,9 @@ def choose_encoding(table: Table, extremes: Extremes, visible: Any, supervised: 
         for column in sorted({*table.texts, *np.flatnonzero(kinds == "categorical")})
     }
     kinds[list(categories)] = "categorical"
-    low, high = np.nan_to_num(extremes.low), np.nan_to_num(extremes.high)
+    low, high = _flushed(np.nan_to_num([extremes.low, extremes.high]))
+    for column in np.flatnonzero(np.maximum(-low, high) > LARGEST):
+        raise ValueError(f"Column {table.name(column)} has values beyond {LARGEST:g}. Rescale it.")
     offset, span, gain, shift = np.zeros((4, n_columns))
     span += 1
 
@@ -68,12 +71,7 @@ def _requested_kinds(visible: Any, table: Table) -> Array:
     if kinds.shape != (n_columns,):
         raise ValueError(f"visible has {kinds.size} entries, but X has {n_columns} columns.")
     for kind in set(kinds) - {"auto"}:
-        try:
-            unit_type(kind)
-        except (ImportError, AttributeError):
-            raise ValueError(
-                f"visible holds {kind!r}; use 'auto', 'bernoulli', 'gaussian' or 'categorical'."
-            ) from None
+        unit_type(kind)
     for column in table.texts:
         if kinds[column] not in ("auto", "categorical"):
             raise ValueError(
@@ -111,10 +109,14 @@ def _is_number(value: Any) -> bool:
         return False
 
 
+def _flushed(values: Array) -> Array:
+    return np.where(np.abs(values) < 1 / LARGEST, 0, values)
+
+
 def _nonzeros(cells: Matrix) -> Array:
     values = cells.data if sparse.issparse(cells) else cells
     values = values[values != 0].astype(float)
-    return values[~np.isnan(values)]
+    return values[np.abs(values) >= 1 / LARGEST]  # which NaN is not
 
 
 def _is_wide_and_rare(cells: Matrix) -> bool:
@@ -149,7 +151,7 @@ def _common_span(
 def _observed_columns(sample: Matrix, columns: Array) -> Iterator[tuple[int, Array]]:
     sample = sample.tocsc() if sparse.issparse(sample) else sample
     for column in columns:
-        values = dense_column(sample, column).astype(float)
+        values = _flushed(dense_column(sample, column).astype(float))
         yield column, values[~np.isnan(values)]
 
 
@@ -167,6 +169,6 @@ def _standardise(values: Array, low: float, high: float) -> tuple[float, float, 
         return values.mean() * size, np.sqrt(variance) * size, 0, 0
     centre = np.median(values)
     distances = np.abs(values - centre)
-    width = 2 * np.median(distances[distances > 0])
+    width = max(2 * np.median(distances[distances > 0]), 1e-12)
     bent = np.arcsinh((values - centre) / width)
     return centre * size, width * size, 1 / bent.std(), -bent.mean() / bent.std()

@@ -12,7 +12,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastrbm._model import Model
-from fastrbm._model_file import FITTED_STATE, write
+from fastrbm._model_file import write
 from fastrbm._native.heads.base import Head
 from fastrbm._native.inference import Quantity
 from fastrbm._native.network import Network
@@ -65,7 +65,7 @@ class Parameters:
     weight_decay: float | str = "auto"
     centering: bool | str = "auto"
     sparsity_target: float | None = None
-    sparsity_weight: float = 0.1
+    sparsity_weight: float = 1.0
     shuffle: bool = True
     early_stopping: bool | str = "auto"
     validation_fraction: float = 0.1
@@ -112,6 +112,7 @@ class Core(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters, BaseEs
     intercept_visible_ = Section("visible_bias")
 
     _predicts: ClassVar[bool] = False
+    _target_types: ClassVar[tuple[type, ...]] = (type(None),)
     _network: Any = None
     _encoding: Any
     _target: Any
@@ -162,9 +163,6 @@ class Core(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters, BaseEs
             self._n_fill_steps,
             self.n_jobs,
         )
-
-    def _adopt(self, other: "Core") -> None:
-        vars(self).update({name: vars(other)[name] for name in FITTED_STATE if name in vars(other)})
 
     def _check_fitted(self) -> None:
         if self._network is None:  # the full check costs as much as predicting a row

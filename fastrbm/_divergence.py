@@ -26,12 +26,12 @@ def check_finite(model: Model, settings: Settings) -> None:
 
 
 def check_useful(model: Model, settings: Settings, rows: Rows) -> None:
-    network = model.network
-    weights, theta = network.values[: network.n_weights], network["theta"]
-    largest = np.max([weights.max(), -weights.min(), np.abs(theta).max(initial=0)])
+    values = model.network.values[: model.network.n_trained]
+    largest = np.maximum(values.max(), -values.min())
     if not np.isfinite(largest):
         raise _error(settings, "the parameters are no longer finite")
-    if largest < LARGE_PARAMETER:
+    # At a rate that is known to be safe, a useless model means there was nothing to learn.
+    if largest < LARGE_PARAMETER or settings.automatic_rate:
         return
     rows = rows.sample(500)
     if rows.X.shape[0] < 20:

@@ -1,12 +1,15 @@
 """The map between the user's columns and the visible units, in both directions."""
 
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from fastrbm._native import units
 from fastrbm._native.units.base import Unit
 from fastrbm._table import Extremes, Table, dense_column
 from fastrbm._typing import Array, Matrix
@@ -15,9 +18,13 @@ from fastrbm._typing import Array, Matrix
 FARTHEST = 1e4
 
 
+@cache
 def unit_type(name: str) -> type[Unit]:
     """The class in `_native/units/<name>.pyx`."""
-    return getattr(import_module(f"fastrbm._native.units.{name}"), name.capitalize())
+    known = sorted({module.name for module in iter_modules(units.__path__)} - {"base"})
+    if name not in known:
+        raise ValueError(f"visible holds {name!r}; use 'auto' or one of {known}.")
+    return getattr(import_module(f"{units.__name__}.{name}"), name.capitalize())
 
 
 @dataclass(eq=False)
@@ -112,7 +119,7 @@ class Encoding:
         if self.warped:
             bent = self.gain != 0
             straight = (cells[:, bent] - self.shift[bent]) / self.gain[bent]
-            cells[:, bent] = np.sinh(np.clip(straight, -700, 700))
+            cells[:, bent] = np.sinh(np.clip(straight, -50, 50))
         if self.rescaled:
             cells *= self.span
             cells += self.offset

@@ -1,6 +1,7 @@
 """`fit` and `partial_fit`, for every estimator."""
 
 import copy
+import json
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,23 +9,26 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-import joblib
 import numpy as np
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import _check_sample_weight, validate_data
 from tqdm.auto import tqdm
 
 from fastrbm._choose_encoding import choose_encoding
+from fastrbm._container import remove_partial_files
 from fastrbm._core import Core
 from fastrbm._divergence import check_finite, check_useful
 from fastrbm._epochs import Progress, hold_out
 from fastrbm._losses import prediction_and_truth, squared_error, validation_loss
 from fastrbm._model import Model
-from fastrbm._model_file import read_checkpoint, write
+from fastrbm._model_file import read, write
 from fastrbm._native.heads.base import Head
+from fastrbm._native.inference import Quantity
 from fastrbm._native.network import Network
 from fastrbm._native.terms.base import Term
 from fastrbm._output import describe_frame
+from fastrbm._plain import to_plain
+from fastrbm._starts import SAMPLE_ROWS, find_starts
 from fastrbm._table import find_extremes, read_table, spread_rows
 from fastrbm._targets import Classes
 from fastrbm._training import Rows, Session, Settings, State, require_training_memory
@@ -39,7 +43,7 @@ FEWEST_TO_VALIDATE = 60
 
 class Fitting(Core):
     @abstractmethod
-    def _settings(self, rows: Rows, streaming: bool) -> Settings:
+    def _settings(self, n_rows: int, all_labelled: bool, streaming: bool) -> Settings:
         """The parameters with every "auto" resolved; `streaming` is for `partial_fit`."""
 
     def _learn_target(self, y: Data, classes: Data = None) -> None:
@@ -55,9 +59,19 @@ class Fitting(Core):
     def _stops_early_by_default(self) -> bool:
         return False
 
-    def _after_training(self, rows: Rows, validation: Rows | None) -> None:
+    def _after_training(self, rows: Rows, validation: Rows | None, streaming: bool = False) -> None:
         """Takes what else the fitted model needs from the data."""
         self._state.row_means = None
+        if len(rows) < SAMPLE_ROWS and streaming and self.n_iter_ % 16 != 1:
+            return  # in a stream of small chunks, this would cost as much as the training
+        rows = rows.sample(SAMPLE_ROWS)
+        if len(rows):
+            classes = self._predicts and isinstance(self._target, Classes)
+            hidden = self._model().infer(Quantity.HIDDEN, rows.X)
+            starts = find_starts(hidden, rows.targets if self._predicts else None, classes)
+            if starts and self._starts and classes:
+                starts = starts.keeping_other_classes(self._starts)
+            self._starts = starts or self._starts
 
     def fit(
         self,
@@ -91,7 +105,7 @@ class Fitting(Core):
             fresh = not (self.warm_start and self.__sklearn_is_fitted__())
             rows = draft._read_rows(X, y, sample_weight, fresh)
             validation = draft._read_validation(X_val, y_val)
-            settings = draft._settings(rows, streaming=False)
+            settings = draft._settings(len(rows), rows.labelled.all(), streaming=False)
             draft._begin(rows, settings, fresh)
             draft._state.restart()
             progress = draft._plan(rows, settings, validation is not None)
@@ -111,17 +125,17 @@ class Fitting(Core):
         with self._draft() as draft:
             fresh = not self.__sklearn_is_fitted__()
             rows = draft._read_rows(X, y, sample_weight, fresh, classes)
-            settings = draft._settings(rows, streaming=True)
+            settings = draft._settings(len(rows), rows.labelled.all(), streaming=True)
             draft._begin(rows, settings, fresh)
             session = draft._session(rows, settings, draft._network)
             # The end of a stream is unknown, so the rate falls as 1 / sqrt(step).
             rate = settings.learning_rate / np.sqrt(1 + settings.decay * draft._state.step / 500)
-            record = session.run_epoch(np.arange(rows.X.shape[0]), float(rate), float(rate))
+            record = session.run_epoch(np.arange(len(rows)), float(rate), float(rate))
             check_finite(session.model, settings)
             check_useful(session.model, settings, rows)
             draft._network = session.model.network.copy()
             draft._add_record(record)
-            draft._after_training(rows, None)
+            draft._after_training(rows, None, streaming=True)
         return self
 
     @contextmanager
@@ -159,7 +173,7 @@ class Fitting(Core):
             targets = self._target.encode(y)
             check_consistent_length(matrix, targets)
         if sample_weight is not None:
-            weights = _check_sample_weight(sample_weight, matrix, float, ensure_non_negative=True)
+            weights = _check_sample_weight(sample_weight, matrix, dtype=float, ensure_non_negative=True)
         weights = self._row_weights(targets, weights)
         if weights is not None:
             if not weights.any():
@@ -238,21 +252,26 @@ class Fitting(Core):
         if not isinstance(self.random_state, int):
             del parameters["random_state"]
         fingerprint = {
-            "parameters": joblib.hash(parameters),
+            "parameters": json.dumps(to_plain(parameters, [])),
             "rows": [part.checksum() for part in (rows, validation) if part is not None],
         }
+        if not path.parent.is_dir():
+            raise FileNotFoundError(f"The checkpoint's folder, {path.parent}, does not exist.")
+        remove_partial_files(path)
         if not path.exists():
             progress.fingerprint = fingerprint
             return progress
-        saved, progress = read_checkpoint(path)
+        saved, resumed = read(path)
+        if resumed is None:
+            raise ValueError(f"{path} is a saved model and not a checkpoint. Give another path.")
         for part, value in fingerprint.items():
-            if type(saved) is not type(self) or progress.fingerprint[part] != value:
+            if not isinstance(self, type(saved)) or resumed.fingerprint.get(part) != value:
                 raise ValueError(
                     f"The checkpoint {path} comes from a fit with other {part}. Delete it, or "
                     "give another path."
                 )
-        self._adopt(saved)
-        return progress
+        vars(self).update(vars(saved) | self.get_params())
+        return resumed
 
     def _session(self, rows: Rows, settings: Settings, network: Network) -> Session:
         model = self._model(network.copy(packed=True))
@@ -300,11 +319,13 @@ class Fitting(Core):
         """Returns whether the callback asked to stop."""
         session = self._session(rows, settings, self._network)
         model = session.model
-        numbers = np.delete(np.arange(rows.X.shape[0]), progress.held_out)
+        numbers = np.delete(np.arange(len(rows)), progress.held_out)
         watched = rows.sample(min(200, max(4, len(numbers) // 100)))
         bar = tqdm(total=progress.n_epochs, initial=progress.epoch, disable=not self.verbose)
         try:
             while not progress.stage_is_over:
+                if settings.self_training:
+                    session.guess_labels(progress.epoch / progress.n_epochs)
                 record = session.run_epoch(numbers, *progress.rates(settings))
                 check_finite(model, settings)
                 progress.epoch += 1

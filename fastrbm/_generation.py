@@ -13,9 +13,11 @@ from fastrbm._native.source import Source
 from fastrbm._output import find_gaps, new_rows, with_gaps_filled
 from fastrbm._resources import require_memory
 from fastrbm._table import find_extremes
+from fastrbm._targets import Classes
 from fastrbm._typing import Array, Data
 
 MOST_STEPS = 10**8
+SMALL_MODEL = 32  # hidden units, up to which chains mix without help
 BLOCK_CELLS = 2**22  # decoded at a time
 
 
@@ -44,9 +46,9 @@ class Generation(Core):
         y: Data = None,
         random_state: Any = None,
         *,
-        n_steps: int = 1000,
+        n_steps: Any = "auto",
         draw: bool | str = "auto",
-        label_strength: float | str = "auto",
+        label_strength: Any = "auto",
         method: str = "gibbs",
         return_swap_rate: bool = False,
     ) -> Any:
@@ -58,14 +60,15 @@ class Generation(Core):
         y : label, target or array of them, optional
             One for all the rows, or one for each.
         random_state : int or RandomState, optional
-        n_steps : int
-            Gibbs steps for each row's chain.
+        n_steps : int or "auto"
+            Gibbs steps for each row's chain. "auto" is 200; it is 1,000 for "paper", and
+            10 for a large model trained by CD, whose long chains drift from the data.
         draw : bool or "auto"
             Whether the last step gives a draw or its mean. "auto" gives means for
             intensities, such as grey pixels, and draws for all other data.
         label_strength : float or "auto"
             The power of p(y | h). At 1 the rows follow p(v | y); more makes them more
-            typical of y. "auto" is 1 for small models, and more for large ones.
+            typical of y. "auto" is 10 for a classifier with over 32 hidden units, else 1.
         method : {"gibbs", "pt", "paper"}
             "pt" runs `n_temperatures` tempered copies of each chain. "paper" is the
             sRBM paper's procedure: a uniform random start and a strength of 1.
@@ -76,32 +79,33 @@ class Generation(Core):
         self._validate_params()
         self._warn_if_not_generative()
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
-        check_scalar(n_steps, "n_steps", Integral, min_val=1, max_val=MOST_STEPS)
         if method not in ("gibbs", "pt", "paper"):
             raise ValueError(f"method must be 'gibbs', 'pt' or 'paper'; got {method!r}.")
         if draw not in (True, False, "auto"):
             raise ValueError(f"draw must be True, False or 'auto'; got {draw!r}.")
         if return_swap_rate and method != "pt":
             raise ValueError("return_swap_rate needs method='pt'.")
+        large = self._network.n_hidden > SMALL_MODEL and method != "paper"
         if label_strength == "auto":
-            label_strength = 1.0 if method == "paper" else self._automatic_strength()
+            label_strength = 10.0 if large and isinstance(self._target, Classes) else 1.0
+        if n_steps == "auto":
+            n_steps = 1000 if method == "paper" else 10 if large and self.sampler == "cd" else 200
+        check_scalar(n_steps, "n_steps", Integral, min_val=1, max_val=MOST_STEPS)
         check_scalar(label_strength, "label_strength", Real, min_val=0, max_val=1000)
         require_memory(16 * n_samples * self._encoding.n_visible, f"Drawing {n_samples:,} rows")
 
         targets = None if y is None else self._targets_for(y, n_samples)
         generator = np.random.default_rng(draw_seed(random_state))
-        starts, start_numbers, betas = self._chain_starts(targets, n_samples, n_steps, method, generator)
-        padded = np.zeros((len(starts), -(-starts.shape[1] // 16) * 16), np.float32)
-        padded[:, : starts.shape[1]] = starts
+        starts, start_numbers = self._chain_starts(targets, n_samples, method, generator)
         n_copies = self.n_temperatures if method == "pt" else 1
         model = self._model().laid_out(packed=True)
         sampler = Sampler(
             model,
-            padded,
+            starts,
             start_numbers,
             targets,
             label_strength,
-            betas,
+            n_steps,
             n_copies,
             not self._encoding.graded if draw == "auto" else draw,
             int(generator.integers(2**63)),
@@ -112,18 +116,16 @@ class Generation(Core):
             return rows, float(sampler.swaps.mean() / (n_steps * (n_copies - 1)))
         return rows
 
-    def _automatic_strength(self):
-        return 1.0
-
-    def _chain_starts(self, targets, n_samples, n_steps, method, generator):
-        betas = np.ones(n_steps, np.float32)
-        numbers = np.zeros(n_samples, np.int64)
+    def _chain_starts(
+        self, targets: Array | None, n_samples: int, method: str, generator: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Rows of hidden probabilities, padded for the kernels, and the row of each chain."""
+        numbers, starts = np.zeros(n_samples, np.int64), self._network["hidden_mean"][None]
         if method == "paper":
-            return np.full((1, self._network.n_hidden), 0.5), numbers, betas
-        if getattr(self, "_S", None) is not None:
-            return self._S, targets[:, 0].astype(np.int64), betas
-        betas[: n_steps // 2] = np.linspace(0, 1, n_steps // 2)
-        return self._network["hidden_mean"][None], numbers, betas
+            starts = np.full_like(starts, 0.5)
+        elif self._starts is not None:
+            numbers, starts = self._starts.choose(targets, n_samples, generator), self._starts.hidden
+        return np.pad(starts.astype(np.float32), [(0, 0), (0, -starts.shape[1] % 16)]), numbers
 
     def gibbs(self, X: Data, random_state: Any = None) -> Data:
         """One Gibbs step, v -> h -> v, from each row.

@@ -56,6 +56,8 @@ class SLRBM(GraphRegularised):
     `fit` takes labels, and `transform` does not. The parameters are listed in docs/api.md.
     """
 
+    _target_types: ClassVar[tuple[type, ...]] = (Classes,)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
@@ -64,6 +66,10 @@ class SLRBM(GraphRegularised):
     def _learn_target(self, y: Data, classes: Data = None) -> None:
         self._target = Classes.learn(y if classes is None else classes, semi_supervised=False)
 
+    @staticmethod
+    def _sharpness(n_hidden: int) -> float:
+        return KNOB["sharp"] / np.sqrt(n_hidden)
+
     def _terms(self, model: Model, rows: Rows, state: State) -> tuple[list[Term], list[Term]]:
         if not rows.labelled.all():
             raise ValueError("SLRBM needs a label for every row.")
@@ -71,11 +77,11 @@ class SLRBM(GraphRegularised):
         if state.centres is None:
             state.centres = Network(1, n_hidden, self._target.n_outputs)
             state.centres["theta"][:] = 0.5
-        sharpness = KNOB["sharp"] / np.sqrt(n_hidden)
+        sharpness = self._sharpness(n_hidden)
         weight = self._weight(KNOB["weight"] * model.network.n_visible * sharpness)
         return self._placed(Signed(weight, self._literal, state.centres, sharpness))
 
-KNOB = {"sharp": 4, "weight": 0.5}
+KNOB = {"sharp": 30, "weight": 0.2}
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class GraphRBM(GraphRegularised):

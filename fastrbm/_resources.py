@@ -7,6 +7,8 @@ import joblib
 
 from fastrbm._native.team import has_openmp
 
+WORK_PER_THREAD = 600_000  # multiply-adds that repay handing work over
+
 _forked = False
 
 
@@ -35,8 +37,8 @@ def max_threads(n_jobs: int | None) -> int:
 
 
 def threads_for(work: float, n_jobs: int | None) -> int:
-    """Threads for `work` multiply-adds: each must have enough to repay the hand-over."""
-    return max(1, min(max_threads(n_jobs), int(work // 600_000)))
+    """Threads for a job, or a training step, of `work` multiply-adds."""
+    return max(1, min(max_threads(n_jobs), int(work // WORK_PER_THREAD)))
 
 
 def require_memory(n_bytes: float, what: str) -> None:

@@ -16,7 +16,7 @@ from fastrbm._native.heads.directed import Directed
 from fastrbm._native.inference import Quantity
 from fastrbm._native.network import Network
 from fastrbm._supervised import Classifying, Supervised
-from fastrbm._targets import Reals, infer_task
+from fastrbm._targets import Classes, Reals, infer_task
 from fastrbm._training import Rows, Settings
 from fastrbm._typing import Array, Data
 
@@ -57,6 +57,7 @@ class BaseSRBM(Supervised):
 
 class Regressing(BaseSRBM):
     outcome_variance: float | str
+    _target_types: ClassVar[tuple[type, ...]] = (Reals,)
 
     @property
     def outcome_variance_(self) -> Array:
@@ -67,8 +68,8 @@ class Regressing(BaseSRBM):
     def _learn_reals(self, y: Data) -> None:
         self._target = Reals.learn(y, self.semi_supervised)
 
-    def _settings(self, rows: Rows, streaming: bool) -> Settings:
-        settings = super()._settings(rows, streaming)
+    def _settings(self, n_rows: int, all_labelled: bool, streaming: bool) -> Settings:
+        settings = super()._settings(n_rows, all_labelled, streaming)
         if isinstance(self._target, Reals) and self.outcome_variance == "learn":
             settings.relative_rates["outcome_log_variance"] = 1
         return settings
@@ -79,8 +80,8 @@ class Regressing(BaseSRBM):
             network["outcome_log_variance"][:] = np.log(self.outcome_variance)
         return network
 
-    def _after_training(self, rows: Rows, validation: Rows | None) -> None:
-        super()._after_training(rows, validation)
+    def _after_training(self, rows: Rows, validation: Rows | None, streaming: bool = False) -> None:
+        super()._after_training(rows, validation, streaming)
         if isinstance(self._target, Reals) and validation is not None:
             predicted, truth = prediction_and_truth(self._model(), validation)
             self._target.held_out_variance = np.mean((predicted - truth) ** 2, axis=0)
@@ -136,6 +137,7 @@ class SRBM(Regressing, Classifying):
     task: str = "auto"
     class_weight: Any = None
     outcome_variance: float | str = "learn"
+    _target_types: ClassVar[tuple[type, ...]] = (Classes, Reals)
 
     @property
     def task_(self) -> str:

@@ -12,7 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from fastrbm._base import BaseRBM, resolve
+from fastrbm._base import WIDE, BaseRBM, resolve
 from fastrbm._core import AUTO, POSITIVE, RATE, Section
 from fastrbm._native.inference import Quantity
 from fastrbm._targets import Classes
@@ -28,6 +28,7 @@ class Supervised(BaseRBM):
     dropout: float | str = "auto"
     input_dropout: float | str = "auto"
     semi_supervised: bool | str = "auto"
+    self_training: float = 0.8
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **BaseRBM._parameter_constraints,
@@ -37,6 +38,7 @@ class Supervised(BaseRBM):
         "dropout": [RATE, AUTO],
         "input_dropout": [RATE, AUTO],
         "semi_supervised": ["boolean", AUTO],
+        "self_training": [Interval(Real, 0, 1, closed="both")],
         "class_weight": [dict, StrOptions({"balanced"}), None],
         "outcome_variance": [POSITIVE, StrOptions({"learn"})],
     }
@@ -58,37 +60,44 @@ class Supervised(BaseRBM):
 
     def _defaults(self, n_rows: int, streaming: bool) -> dict[str, Any]:
         defaults = super()._defaults(n_rows, streaming)
-        n_visible, adam = self._encoding.n_visible, self._uses_adam()
-        wide = n_visible >= 400
+        n_visible = self._encoding.n_visible
+        wide = n_visible >= WIDE
+        # Pixels and words repeat one another, so a class survives the loss of some.
+        redundant = wide and isinstance(self._target, Classes) and not self._has_real_units()
         defaults |= {
-            "n_components": 512 if wide else 256,
-            "generative_weight": 0.01,
-            "generative_fraction": 0.25,
-            "dropout": 0.0,
-            "input_dropout": 0.0,
+            "n_components": 512 if wide else defaults["n_components"],
+            "centering": False,
+            # log p(v) grows with the number of units, and log p(y | v) does not.
+            "generative_weight": min(0.02, 0.25 / n_visible),
+            "generative_fraction": 0.25 if wide or n_rows > 2500 else 1.0,
+            "dropout": 0.2 if redundant else 0.0,
+            "input_dropout": 0.0 if not redundant else 0.25 if n_visible < 2000 else 0.5,
         }
         if self.objective == "generative":
             return defaults
         batch_size = 100 if streaming else int(np.clip(n_rows // 40, 16, 128))
         steps_per_epoch = -(-n_rows // resolve(self.batch_size, batch_size))
+        fewest_epochs = int(np.clip(2_000_000 // n_rows, 5, 20))
         return defaults | {
             "batch_size": batch_size,
-            "n_iter": int(np.clip(10000 // steps_per_epoch, 20, 200)),
-            "learning_rate": 0.01 if adam else 0.05,
+            "n_iter": int(np.clip((8000 if wide else 15000) // steps_per_epoch, fewest_epochs, 40 if n_visible >= 2000 else 200)),
+            "learning_rate": min(0.02, 0.14 / np.sqrt(self._input_size())) if self._uses_adam() else 0.05,
             "momentum": 0.9,
-            "centering": False,
-            "input_dropout": 0.2 if wide else 0.0,
         }
 
-    def _settings(self, rows: Rows, streaming: bool) -> Settings:
-        settings, chosen = super()._settings(rows, streaming), self._resolved(rows, streaming)
+    def _settings(self, n_rows: int, all_labelled: bool, streaming: bool) -> Settings:
+        settings = super()._settings(n_rows, all_labelled, streaming)
+        chosen, n_visible = self._resolved(n_rows, streaming), self._encoding.n_visible
         settings.relative_rates |= {"theta": 1, "beta": 1}
         if self.objective == "generative":
             return settings
-        weight = 0.0 if self.objective == "discriminative" else chosen["generative_weight"]
-        share = chosen["generative_fraction"] if weight else 0.0
-        if weight and not rows.labelled.all():
-            share = 1.0
+        if settings.adam:  # the outcome sums many hidden units, however few the inputs
+            settings.relative_rates["theta"] = float(np.clip(np.sqrt(n_visible) / 28, 0.25, 1))
+        weight, share = chosen["generative_weight"], chosen["generative_fraction"]
+        if not all_labelled:
+            weight, share = resolve(self.generative_weight, 0.01), 1.0
+        if self.objective == "discriminative" or not weight:
+            weight = share = 0.0
         return replace(
             settings,
             n_supervised=settings.n_positive,
@@ -98,7 +107,8 @@ class Supervised(BaseRBM):
             n_fill_steps=settings.n_fill_steps if weight else 0,
             dropout=chosen["dropout"],
             input_dropout=chosen["input_dropout"],
-            initial_scale=min(0.3, 1 / np.sqrt(self._encoding.n_visible)),
+            initial_scale=(1 if n_visible >= WIDE else 2.5) / np.sqrt(n_visible),
+            self_training=0.0 if all_labelled or not isinstance(self._target, Classes) else self.self_training,
         )
 
     def _logits(self, X: Data) -> Array:
@@ -111,6 +121,7 @@ def classifies(estimator: Any) -> bool:
 
 class Classifying(Supervised):
     class_weight: Any
+    _target_types: ClassVar[tuple[type, ...]] = (Classes,)
 
     def _may_classify(self) -> bool:
         return True

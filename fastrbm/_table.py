@@ -26,6 +26,8 @@ class Table:
 
 
 def read_table(X: Data) -> Table:
+    if hasattr(X, "__dask_graph__"):
+        raise TypeError("X is a Dask collection. Use the functions in fastrbm.dask, or X.compute().")
     if hasattr(X, "iloc") and X.ndim == 2:
         return _read_frame(X)
     if not sparse.issparse(X):

@@ -179,7 +179,7 @@ def infer_task(y: Any) -> str:
         like_codes = not dwindling and counts.sum() >= 2 * len(codes)
     else:
         a_scale = len(codes) > 4 and (steps == steps[0]).all()
-        few = len(codes) <= 20 and counts.min() >= 3
+        few = len(codes) <= 20 and counts.sum() >= 5 * len(codes)
         like_codes = values.dtype.kind != "f" and few and not a_scale
     if not like_codes:
         raise ValueError(

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import log_softmax
 
 from fastrbm._model import Model
+from fastrbm._native.inference import Quantity
 from fastrbm._native.memory import aligned_zeros
 from fastrbm._native.network import Network
 from fastrbm._native.source import Source
@@ -17,6 +19,7 @@ from fastrbm._native.terms.discriminative import Discriminative
 from fastrbm._native.terms.generative import Generative
 from fastrbm._native.terms.sparsity import Sparsity
 from fastrbm._native.trainer import Trainer
+from fastrbm._native.updater import Mode
 from fastrbm._resources import require_memory
 from fastrbm._table import spread_rows
 from fastrbm._typing import Array, Matrix
@@ -32,6 +35,7 @@ class Settings:
     n_components: int
     n_epochs: int
     learning_rate: float
+    automatic_rate: bool
     decay: bool
     adam: bool
     momentum: float
@@ -49,6 +53,7 @@ class Settings:
     sparsity_weight: float
     input_dropout: float = 0.0
     dropout: float = 0.0
+    self_training: float = 0.0
     initial_scale: float = 0.01
     least_variance: float = 0.05
     least_outcome_variance: float = 1e-4
@@ -64,6 +69,9 @@ class Rows:
     has_gaps: bool
     targets: Array | None = None
     weights: Array | None = None
+
+    def __len__(self) -> int:
+        return self.X.shape[0]
 
     @property
     def columns(self) -> tuple[Any, Any]:
@@ -124,6 +132,12 @@ def require_training_memory(n_visible: int, n_outputs: int, settings: Settings) 
         raise ValueError(f"{what} and {n_rows:,} rows a step is past the limits of 2^30 and 2^20.")
 
 
+def _cycle(numbers: Array, n_wanted: int, generator: np.random.Generator) -> Array:
+    """Shuffled rounds of `numbers`."""
+    n_rounds = -(-n_wanted // len(numbers)) if len(numbers) else 0
+    return generator.permuted(np.tile(numbers, (n_rounds, 1)), axis=1).ravel()[:n_wanted]
+
+
 class Session:
     """Trains a packed `model` in place. `terms` go before and after the generative one."""
 
@@ -136,6 +150,7 @@ class Session:
         terms: tuple[list[Term], list[Term]],
     ) -> None:
         self.model, self.settings, self.state, self.rows = model, settings, state, rows
+        self.targets: Any = np.array(rows.targets) if settings.self_training else rows.targets
         network = model.network
         n_moments = 2 if settings.adam else int(settings.momentum > 0)
         if len(state.moments) != n_moments:
@@ -157,7 +172,7 @@ class Session:
         if settings.sparsity_target is not None:
             objective.append(Sparsity(settings.sparsity_target, settings.sparsity_weight))
         lists_only = sparse.issparse(rows.X) and not rows.has_gaps
-        self.source = Source(rows.X, model.encoding, rows.targets, rows.weights, lists_only)
+        self.source = Source(rows.X, model.encoding, self.targets, rows.weights, lists_only)
         # The update is one more pass through the weights, however small the batch.
         n_passes = 2 * settings.n_positive + shape[0] + settings.n_supervised + 2
         self.trainer = Trainer(
@@ -177,18 +192,58 @@ class Session:
         if not settings.n_supervised:
             return order, order[:0]
         labelled = order[self.rows.labelled[order]]
-        if not settings.n_positive:
-            return order[:0], labelled
         if len(labelled) == len(order):
             return order[np.arange(len(order)) % settings.n_supervised < settings.n_positive], order
         # Few labels go round many times while the generative term sees each row once.
-        n_wanted = -(-len(order) // settings.n_positive) * settings.n_supervised
-        n_rounds = -(-n_wanted // len(labelled)) if len(labelled) else 0
-        rounds = generator.permuted(np.tile(labelled, (n_rounds, 1)), axis=1)
-        return order, rounds.ravel()[:n_wanted]
+        supervised = _cycle(labelled, len(order), generator)
+        guessed = order[~self.rows.labelled[order] & ~np.isnan(self.targets[order, 0])]
+        if len(guessed) and len(labelled):
+            # Guesses take their share of the places, but leave half to true labels.
+            places = generator.random(len(order)) < min(0.5, len(guessed) / (len(guessed) + len(labelled)))
+            supervised[places] = _cycle(guessed, places.sum(), generator)
+        return order if settings.n_positive else order[:0], supervised
+
+    def guess_labels(self, spent: float) -> None:
+        """Labels the unlabelled rows that the model is surest of, more of them as the fit goes on.
+
+        Each class gets guesses in proportion to its true labels, so that none can take over.
+        """
+        labelled = self.rows.labelled
+        share = self.settings.self_training * np.clip(2 * spent - 0.4, 0, 1)
+        self.targets[~labelled] = np.nan
+        if not share:
+            return
+        logits = self.model.infer(Quantity.LOGITS, self.rows.X)
+        guesses, certainty = logits.argmax(axis=1), log_softmax(logits.astype(float), axis=1).max(axis=1)
+        codes, counts = np.unique(self.targets[labelled], return_counts=True)
+        for code, count in zip(codes, counts, strict=True):
+            candidates = np.flatnonzero(~labelled & (guesses == code))
+            quota = int(share * (~labelled).sum() * count / counts.sum())
+            self.targets[candidates[np.argsort(-certainty[candidates], kind="stable")[:quota]]] = code
+
+    def run_steps(
+        self, positive: Array, supervised: Array, rates: Array, totals: Array, mode: Mode
+    ) -> None:
+        state, has_gaps = self.state, self.rows.has_gaps
+        self.trainer.run(
+            self.source, has_gaps, positive, supervised, rates, state.seed, state.step, totals, mode
+        )
+        state.step += len(rates)
+
+    def gradient(self) -> tuple[Array, Array]:
+        """Of one step on the first rows, with its weighted loss and weight. Call it once."""
+        numbers, totals = np.arange(self.rows.X.shape[0]), np.zeros(2)
+        labelled = numbers[self.rows.labelled]
+        self.run_steps(numbers, labelled, np.zeros(1, np.float32), totals, Mode.GRADIENT_ONLY)
+        return self.trainer.gradient, totals
+
+    def apply(self, gradient: Array, rate: float) -> None:
+        self.trainer.gradient[:] = gradient
+        none = np.zeros(0, np.int64)
+        self.run_steps(none, none, np.array([rate], np.float32), np.zeros(2), Mode.UPDATE_ONLY)
 
     def run_epoch(self, numbers: Array, first_rate: float, last_rate: float) -> dict[str, float]:
-        settings, state = self.settings, self.state
+        settings = self.settings
         positive, supervised = self.feeds(numbers)
         n_steps = max(
             -(-len(positive) // (settings.n_positive or 1)),
@@ -198,17 +253,13 @@ class Session:
         totals, done = np.zeros(2), 0
         while done < n_steps:
             started, stop = time.perf_counter(), min(n_steps, done + self.steps_per_call)
-            self.trainer.run(
-                self.source,
-                self.rows.has_gaps,
+            self.run_steps(
                 positive[done * settings.n_positive :],
                 supervised[done * settings.n_supervised :],
                 rates[done:stop],
-                state.seed,
-                state.step,
                 totals,
+                Mode.WHOLE_STEP,
             )
-            state.step += stop - done
             pace = (stop - done) / max(time.perf_counter() - started, 1e-6)
             self.steps_per_call, done = max(1, int(SECONDS_PER_CALL * pace)), stop
 

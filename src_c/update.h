@@ -1,4 +1,4 @@
-/* One step of gradient ascent. Gradient rows are BLOCK floats apart. */
+/* One step of gradient ascent. */
 #include "simd.h"
 
 enum { PLAIN, MOMENTUM, ADAM };
@@ -11,7 +11,7 @@ INLINE void update_rows(const Optimizer o, const Update u, const int rule, const
         const vec visible_gradient = splat(centred ? u.visible_gradient[row] : 0);
         for (int i = 0; i < u.width; i += LANES) {
             const ptrdiff_t at = row * u.stride + i;
-            vec direction = load(u.gradient + row * BLOCK + i);
+            vec direction = load(u.gradient + at);
             if (centred) { /* sum (v - m)(h - l) = sum vh - m sum h - l sum v */
                 direction = multiply_add(-visible_mean, load(u.hidden_gradient + i), direction);
                 direction = multiply_add(-visible_gradient, load(u.hidden_mean + i), direction);

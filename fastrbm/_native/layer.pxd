@@ -9,7 +9,7 @@ cdef class Layer(Owner):
     cdef int n_types
     cdef bint has_variance
     cdef float* precision
-    cdef float* base_precision
+    cdef float* base_precision  # 1 for the units that have a variance, and 0 for the others
 
     cdef void refresh(self) noexcept nogil
     cdef void activate(self, const Chain* chain, int row, Worker* worker) noexcept nogil

@@ -49,8 +49,9 @@ cdef class Layer(Owner):
         if self.has_variance:
             self.precision = self.floats(batch.visible.stride)
             self.base_precision = self.floats(batch.visible.stride)
-            for j in range(batch.net.n_visible):
-                self.base_precision[j] = 1
+            for unit in units:
+                for j in range((<Unit>unit).n_columns if unit.has_variance else 0):
+                    self.base_precision[(<Unit>unit).starts[j]] = 1
         self.refresh()
 
     cdef void refresh(self) noexcept nogil:

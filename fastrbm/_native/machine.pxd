@@ -20,7 +20,7 @@ cdef class Machine:
     cdef void step(self, Chain* chain, Worker* worker) noexcept nogil
     cdef void step_from_visible(self, Chain* chain, Worker* worker) noexcept nogil
     cdef void fill_gaps(self, Chain chain, int n_steps, Worker* worker) noexcept nogil
-    cdef void set_ladder(self, Span rows, int n_temperatures, float top) noexcept nogil
+    cdef void set_ladder(self, Span rows, int n_temperatures) noexcept nogil
     cdef double tempered_energy(self, int row) noexcept nogil
     cdef void exchange(self, int hot, int cold) noexcept nogil
     cdef void swap(self, const Chain* chain, int n_temperatures, int64_t* counts,

@@ -68,16 +68,16 @@ cdef class Machine:
         for _ in range(n_steps):
             self.step_from_visible(&chain, worker)
 
-    cdef void set_ladder(self, Span rows, int n_temperatures, float top) noexcept nogil:
-        """Equal runs of rows, from the base model up to beta = top.
+    cdef void set_ladder(self, Span rows, int n_temperatures) noexcept nogil:
+        """Equal runs of rows, from the base model up to beta = 1.
 
-        The rungs close up toward the top, where the modes separate.
+        The rungs close up toward 1, where the modes separate.
         """
         cdef int row, n_chains = (rows.stop - rows.first) // n_temperatures
         cdef float heat
         for row in range(rows.first, rows.stop):
             heat = 1 - ((row - rows.first) // n_chains + 1.0) / n_temperatures
-            self.batch.info[row].beta = top * (1 - heat * heat)
+            self.batch.info[row].beta = 1 - heat * heat
 
     cdef double tempered_energy(self, int row) noexcept nogil:
         """The part of -E(v, h) that beta multiplies."""

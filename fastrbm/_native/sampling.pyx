@@ -41,25 +41,23 @@ cdef class Chains(Chunks):
 
 cdef class Sampler(Chains):
     """New rows. Chain i starts from hidden units drawn with the probabilities
-    `starts[start_numbers[i]]`, and runs one step at each of `betas`."""
+    `starts[start_numbers[i]]`."""
 
     cdef const float* starts
     cdef const int64_t* start_numbers
     cdef const float* targets
-    cdef const float* betas
     cdef readonly object swaps
     cdef int64_t* swap_counts
     cdef int n_steps
     cdef float strength
     cdef bint draw
 
-    def __init__(self, model, starts, start_numbers, targets, float strength, betas,
+    def __init__(self, model, starts, start_numbers, targets, float strength, int n_steps,
                  int n_temperatures, bint draw, uint64_t seed, int n_threads):
-        self.n_steps, self.draw = len(betas), draw
+        self.n_steps, self.draw = n_steps, draw
         self.prepare_chains(model, None, len(start_numbers), self.n_steps, seed, n_threads, n_temperatures)
         self.starts = <float*>self.borrow(starts, "f", (start_numbers.max() + 1) * self.batch.net.width)
         self.start_numbers = <int64_t*>self.borrow(start_numbers, "q", self.n_rows)
-        self.betas = <float*>self.borrow(betas, "f", self.n_steps)
         self.swaps = np.zeros(self.n_rows, np.int64)
         self.swap_counts = <int64_t*>self.borrow(self.swaps, "q", self.n_rows, True)
         if targets is not None:
@@ -73,6 +71,7 @@ cdef class Sampler(Chains):
         cdef int row, i, n = (rows.stop - rows.first) // self.n_copies
         cdef int64_t number
         chain.strength = self.strength
+        self.machine.set_ladder(rows, self.n_copies)
         for row in range(rows.first, rows.stop):
             number = first + (row - rows.first) % n
             kernels.threshold(self.starts + self.start_numbers[number] * self.batch.net.width,
@@ -86,12 +85,10 @@ cdef class Sampler(Chains):
         for i in range(self.n_steps):
             if self.interrupted(worker):
                 return
-            self.machine.set_ladder(rows, self.n_copies, self.betas[i])
             self.machine.step(&chain, worker)
             self.machine.swap(&chain, self.n_copies, self.swap_counts + first, worker)
         chain.rows.first, chain.draw = rows.stop - n, self.draw
         advance(&chain)
-        self.set_beta(chain.rows, 1)
         self.machine.update_visible(&chain, worker)
         for i in range(n):
             self.write(first + i, row_of(&self.batch.visible, chain.rows.first + i), 1)

@@ -8,7 +8,7 @@ from fastrbm._native.machine cimport Machine, free_chain
 from fastrbm._native.source cimport Source
 from fastrbm._native.team cimport Job, Span, Worker, claim_rows
 from fastrbm._native.terms.base cimport Step, Term
-from fastrbm._native.updater cimport Updater
+from fastrbm._native.updater cimport UPDATE_ONLY, Mode, Updater
 
 
 # Row numbers, taken `batch_size` at a time, for one part of the objective.
@@ -58,8 +58,12 @@ cdef class Trainer(Job):
             (<Term?>term).bind(self.machine, self.updater.gradient, self.n_negative)
             self.terms[i] = <void*>term
 
+    @property
+    def gradient(self):
+        return self.updater.gradient.values
+
     def run(self, Source source, bint has_gaps, positive, supervised, rates, uint64_t seed,
-            int64_t first_step, totals):
+            int64_t first_step, totals, Mode mode):
         """One step per rate. Adds to `totals` the rows' weighted losses, and their weights."""
         cdef Py_ssize_t n_kept = len(self.arrays)
         self.source, self.has_gaps, self.seed, self.first_step = source, has_gaps, seed, first_step
@@ -68,6 +72,7 @@ cdef class Trainer(Job):
         self.positive.numbers = <int64_t*>self.borrow(positive, "q", len(positive))
         self.supervised.numbers = <int64_t*>self.borrow(supervised, "q", len(supervised))
         self.updater.totals = <double*>self.borrow(totals, "d", 2, True)
+        self.updater.mode = mode
         self.launch(self.batch.n_threads)
         self.source = None
         del self.arrays[n_kept:]
@@ -85,10 +90,11 @@ cdef class Trainer(Job):
                 self.n_negative,
             )
             step.negative_bias = NULL
-            self.load(&step, number, worker)
-            self.batch.up(Span(step.positive.first, step.supervised.stop), NULL, worker)
-            for i in range(self.n_terms):
-                (<Term>self.terms[i]).add(&step, worker)
+            if self.updater.mode != UPDATE_ONLY:
+                self.load(&step, number, worker)
+                self.batch.up(Span(step.positive.first, step.supervised.stop), NULL, worker)
+                for i in range(self.n_terms):
+                    (<Term>self.terms[i]).add(&step, worker)
             self.updater.apply(&step, self.rates[number], self.first_step + number + 1, worker)
 
     cdef void load(self, const Step* step, int64_t number, Worker* worker) noexcept nogil:

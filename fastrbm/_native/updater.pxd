@@ -11,6 +11,13 @@ from fastrbm._native.team cimport Span, Worker
 from fastrbm._native.terms.base cimport Step
 
 
+# Data-parallel training splits a step in two, with a sum over machines between.
+cpdef enum Mode:
+    WHOLE_STEP
+    GRADIENT_ONLY
+    UPDATE_ONLY
+
+
 # A run of the parameters after the weights, updated as one task.
 cdef struct Piece:
     Py_ssize_t first
@@ -25,7 +32,8 @@ cdef class Updater(Owner):
     cdef Network net, gradient
     cdef Optimizer optimizer
     cdef float weight_decay, least_log_variance, least_outcome_log_variance
-    cdef bint centred, lazy
+    cdef bint centred, lazy, learns_outcome_variance
+    cdef Mode mode
     cdef float* velocity
     cdef float* square
     cdef float* ones
@@ -43,6 +51,7 @@ cdef class Updater(Owner):
     cdef Update update_at(self, float* value) noexcept nogil
     cdef void sum_rows(self, const float* matrix, Span rows, int panel, float* out) noexcept nogil
     cdef void sum_hidden(self, const Step* step, int panel) noexcept nogil
+    cdef void track_hidden(self, int panel) noexcept nogil
     cdef void sum_visible(self, const Step* step, int block) noexcept nogil
     cdef void sum_losses(self, const Step* step) noexcept nogil
     cdef void update_weights(self, const Optimizer* optimizer, int panel, Span blocks, Worker* worker) noexcept nogil

@@ -7,7 +7,7 @@ from libc.math cimport log, pow, sqrt
 from libc.string cimport memcpy, memset
 
 from fastrbm._native.batch cimport RowInfo
-from fastrbm._native.kernels cimport BLOCK, Product, ceil_div, kernels
+from fastrbm._native.kernels cimport BLOCK, Product, ceil_div, kernels, scale
 from fastrbm._native.machine cimport Machine
 from fastrbm._native.rows cimport multiply, transpose_block
 from fastrbm._native.team cimport claim, part
@@ -22,10 +22,13 @@ cdef class Updater(Owner):
     def __init__(self, Machine machine, settings, moments):
         self.batch, self.layer, self.net = machine.batch, machine.layer, machine.net
         self.outcome = machine.head.outcome
-        # Only the sections after the weights are used, or ever paged in.
-        self.gradient = Network(self.net.n_visible, self.net.n_hidden, self.net.n_outputs)
+        if not self.net.packed:
+            raise ValueError("Training needs a packed network.")
+        # A whole step uses only the sections after the weights, and never pages those in.
+        self.gradient = Network(self.net.n_visible, self.net.n_hidden, self.net.n_outputs, True)
         self.optimizer = Optimizer(settings.adam, 0, 0, settings.momentum, 0.999)
         self.weight_decay, self.centred = settings.weight_decay, settings.centering
+        self.learns_outcome_variance = "outcome_log_variance" in settings.relative_rates
         self.least_log_variance = log(settings.least_variance)
         self.least_outcome_log_variance = log(settings.least_outcome_variance)
         # A unit that is zero throughout a step has no gradient. Adam also holds
@@ -83,9 +86,8 @@ cdef class Updater(Owner):
 
     cdef void sum_hidden(self, const Step* step, int panel) noexcept nogil:
         cdef Span data = Span(step.positive.first, step.supervised.stop)
-        cdef float* hidden_mean = self.net.hidden_mean + panel * BLOCK
+        cdef float* mean = self.gradient.hidden_mean + panel * BLOCK
         cdef float* packed = self.panels + <Py_ssize_t>panel * self.batch.capacity * BLOCK
-        cdef float total[BLOCK]
         cdef int row
         # Every block of visible units reads this panel, so it pays to make it contiguous.
         for row in range(step.negative.first, data.stop):
@@ -93,10 +95,14 @@ cdef class Updater(Owner):
                    BLOCK * sizeof(float))
         self.sum_rows(self.batch.coefficients, Span(step.negative.first, data.stop), panel,
                       self.gradient.hidden_bias + panel * BLOCK)
-        memset(total, 0, sizeof(total))
-        self.sum_rows(self.batch.means, data, panel, total)
-        kernels.blend(hidden_mean, 1 - HIDDEN_MEAN_RATE, total,
-                      HIDDEN_MEAN_RATE / (data.stop - data.first), hidden_mean, self.net.width_of(panel))
+        memset(mean, 0, BLOCK * sizeof(float))
+        self.sum_rows(self.batch.means, data, panel, mean)
+        scale(mean, 1.0 / (data.stop - data.first), mean, BLOCK)
+
+    cdef void track_hidden(self, int panel) noexcept nogil:
+        cdef float* running = self.net.hidden_mean + panel * BLOCK
+        kernels.blend(running, 1 - HIDDEN_MEAN_RATE, self.gradient.hidden_mean + panel * BLOCK,
+                      HIDDEN_MEAN_RATE, running, self.net.width_of(panel))
 
     cdef void sum_visible(self, const Step* step, int block) noexcept nogil:
         """Turns a block of units into rows, and sums v and v^2 over the generative term's rows."""
@@ -134,8 +140,9 @@ cdef class Updater(Owner):
                 square += weight * entry.value
             sums[unit], squares[unit] = total, square
         for unit in range(n_units if self.layer.has_variance else 0):
-            self.gradient.log_variance[block * BLOCK + unit] = (
-                squares[unit] * self.layer.precision[block * BLOCK + unit] / 2
+            row = block * BLOCK + unit
+            self.gradient.log_variance[row] = (
+                squares[unit] * self.layer.precision[row] * self.layer.base_precision[row] / 2
             )
 
     cdef void sum_losses(self, const Step* step) noexcept nogil:
@@ -152,13 +159,18 @@ cdef class Updater(Owner):
         for block in range(blocks.first, blocks.stop):
             first = block * BLOCK
             update = self.update_at(self.net.line(panel, first))
+            if self.mode != WHOLE_STEP:
+                tile = self.gradient.line(panel, first)
             update.gradient, update.stride = tile, self.net.line_step
             update.n_rows, update.width = min(<int>BLOCK, self.net.n_visible - first), self.net.width_of(panel)
-            multiply(&self.columns[block], Span(0, update.n_rows),
-                     Span(0, ceil_div(self.columns[block].n_columns, BLOCK)),
-                     Product(self.panels + <Py_ssize_t>panel * self.batch.capacity * BLOCK, BLOCK,
-                             update.width, NULL, 0, tile, BLOCK))
-            if self.lazy:
+            if self.mode != UPDATE_ONLY:
+                multiply(&self.columns[block], Span(0, update.n_rows),
+                         Span(0, ceil_div(self.columns[block].n_columns, BLOCK)),
+                         Product(self.panels + <Py_ssize_t>panel * self.batch.capacity * BLOCK, BLOCK,
+                                 update.width, NULL, 0, tile, update.stride))
+            if self.mode == GRADIENT_ONLY:
+                continue
+            if self.lazy and self.mode == WHOLE_STEP:
                 update.counts = self.counts + first
             if self.centred:
                 update.visible_mean = self.net.visible_mean + first
@@ -186,7 +198,7 @@ cdef class Updater(Owner):
         if task == 0:
             for i in range(self.net.n_visible if self.layer.has_variance else 0):
                 self.net.log_variance[i] = min(max(self.net.log_variance[i], self.least_log_variance), 2)
-            for i in range(self.net.n_outputs):
+            for i in range(self.net.n_outputs if self.learns_outcome_variance else 0):
                 self.net.outcome_log_variance[i] = min(
                     max(self.net.outcome_log_variance[i], self.least_outcome_log_variance), 2
                 )
@@ -217,15 +229,20 @@ cdef class Updater(Owner):
         cdef Optimizer decaying = optimizer
         decaying.shrink *= self.weight_decay
 
-        while claim(worker, n_blocks + 1, &task):
+        while self.mode != UPDATE_ONLY and claim(worker, n_blocks + 1, &task):
             if task < n_blocks:
                 self.sum_visible(step, task)
             else:
                 self.sum_losses(step)
         while claim(worker, n_panels, &task):
-            self.sum_hidden(step, task)
+            if self.mode != UPDATE_ONLY:
+                self.sum_hidden(step, task)
+            if self.mode != GRADIENT_ONLY:
+                self.track_hidden(task)
         while claim(worker, n_panels * n_parts, &task):
             self.update_weights(&decaying, task // n_parts, part(Span(0, n_blocks), n_parts, task % n_parts), worker)
+        if self.mode == GRADIENT_ONLY:
+            return
         while claim(worker, self.n_pieces, &task):
             self.update_piece(self.pieces[task], optimizer)
         cdef int n_drifts = n_panels + ceil_div(n_blocks, PIECE_LINES) if self.centred else 0

@@ -34,7 +34,7 @@ cdef class Generative(Term):
         cdef Py_ssize_t row, n_hidden = self.net.n_hidden
         if self.chains is not None:
             self.states = <float*>self.borrow(self.chains, "f", n_negative * n_hidden, True)
-            machine.set_ladder(Span(0, n_negative), self.n_temperatures, 1)
+            machine.set_ladder(Span(0, n_negative), self.n_temperatures)
             for row in range(n_negative):
                 memcpy(row_of(&self.batch.hidden, row), self.states + row * n_hidden, 4 * n_hidden)
                 list_row(&self.batch.hidden, row)
