@@ -18,7 +18,7 @@ INTERFACES = ["src_c/kernels.h", "src_c/random.h", "fastrbm/_native/team.h"]
 # is left out because it would turn on flush-to-zero for the whole process.
 GNU_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
 GNU_FLAGS += ["-fno-wrapv", "-Wno-unused-function"]
-AVX2 = ["-mavx2", "-mfma", "-mbmi"]
+AVX2 = ["-mavx2", "-mfma"]
 X86_VARIANTS = {
     "avx2": AVX2,
     "avx512": [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"],

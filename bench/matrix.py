@@ -212,6 +212,7 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--only", default="", help="cells whose operation and case contain this")
     options.add_argument("--no-libraries", action="store_true")
+    options.add_argument("--repeats", type=int, default=3)
     options.add_argument("--chart", type=Path)
     arguments = options.parse_args()
     warnings.simplefilter("ignore")
@@ -223,7 +224,7 @@ def main() -> None:
             if arguments.only not in f"{cell.group} {cell.name}":
                 continue
             others = {} if arguments.no_libraries else cell.others
-            results = race({"ours": cell.ours, "lean": cell.lean} | others, 1 if arguments.quick else 3)
+            results = race({"ours": cell.ours, "lean": cell.lean} | others, arguments.repeats)
             seconds = {name: result[0] for name, result in results.items()}
             ours = seconds["ours"]
             row = {"operation": cell.group, "case": cell.name, "rows": f"{cell.n_rows:,}", "ms": 1000 * ours}

@@ -12,7 +12,7 @@ from fastrbm._typing import Array, Matrix
 
 MOST_CATEGORIES = 1000
 SAMPLE_ROWS = 10_000
-SAMPLE_CELLS = 2**21
+SAMPLE_CELLS = 2**20
 LARGEST = 1e150  # and cells nearer zero than its inverse count as zero
 WIDE, RARE = 100, 0.1  # as many columns, with so few non-zeros, are like a bag of words
 HEAVY_KURTOSIS = 10
@@ -49,7 +49,7 @@ def choose_encoding(table: Table, extremes: Extremes, visible: Any, supervised: 
             # Centring would fill in the zeros, and rare columns have no spread of their own.
             kinds[free], span[free] = "gaussian", np.abs(_nonzeros(cells)).mean()
     elif strict.all():
-        graded = bool((_nonzeros(sample) != 1).any())
+        graded = bool((_nonzeros(sample[:200]) != 1).any())
 
     for column, values in _observed_columns(sample, np.flatnonzero((kinds == "auto") | real)):
         ends = low[column], high[column]
@@ -149,7 +149,8 @@ def _common_span(
 
 
 def _observed_columns(sample: Matrix, columns: Array) -> Iterator[tuple[int, Array]]:
-    sample = sample.tocsc() if sparse.issparse(sample) else sample
+    if len(columns):
+        sample = sample.tocsc() if sparse.issparse(sample) else np.asfortranarray(sample)
     for column in columns:
         values = _flushed(dense_column(sample, column).astype(float))
         yield column, values[~np.isnan(values)]
@@ -164,8 +165,9 @@ def _standardise(values: Array, low: float, high: float) -> tuple[float, float, 
     size = high / 2 - low / 2
     values = np.append(values, [end for end in (low, high) if end not in values]) / size
     deviations = values - values.mean()
-    variance = np.mean(deviations**2)
-    if np.mean(deviations**4) <= HEAVY_KURTOSIS * variance**2:
+    squares = np.square(deviations)
+    variance = squares.mean()
+    if np.square(squares).mean() <= HEAVY_KURTOSIS * variance**2:
         return values.mean() * size, np.sqrt(variance) * size, 0, 0
     centre = np.median(values)
     distances = np.abs(values - centre)

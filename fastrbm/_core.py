@@ -37,6 +37,8 @@ class Section:
         if estimator is None:
             return self
         check_is_fitted(estimator)
+        if estimator._network.packed:  # the faster layout lasts until someone looks
+            estimator._network = estimator._network.copy(packed=False)
         view = estimator._network[self.name]
         return view.T if self.transposed else view
 
@@ -120,6 +122,7 @@ class Core(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters, BaseEs
     _starts: Any
     _columns: Any
     _n_fill_steps: int
+    n_features_in_: int
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._network is not None
@@ -132,7 +135,8 @@ class Core(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters, BaseEs
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.components_)
+        check_is_fitted(self)
+        return self._network.n_hidden
 
     @property
     def visible_(self) -> Array:
@@ -168,11 +172,16 @@ class Core(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters, BaseEs
         if self._network is None:  # the full check costs as much as predicting a row
             check_is_fitted(self)
 
+    def _check_columns(self, X: Data, table: Table, reset: bool) -> None:
+        named = hasattr(X, "columns")
+        # With no names and the right count, scikit-learn's check would find nothing, slowly.
+        if reset or named or table.numbers.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+            validate_data(self, X if named else table.numbers, reset=reset, skip_check_array=True)
+
     def _read(self, X: Data) -> tuple[Table, Matrix]:
         self._check_fitted()
         table = read_table(X)
-        named = X if hasattr(X, "columns") else table.numbers
-        validate_data(self, named, reset=False, skip_check_array=True)
+        self._check_columns(X, table, reset=False)
         return table, self._encoding.matrix(table)
 
     def _read_targets(self, y: Data, n_rows: int) -> Array:

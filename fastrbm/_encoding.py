@@ -61,6 +61,7 @@ class Encoding:
         # The form that the native reader takes.
         self.affine = np.stack([self.offset, 1 / self.span])
         self.rescaled = bool(self.offset.any() or (self.span != 1).any())
+        self.mostly_nonzero = bool(np.mean((self.kinds == "gaussian") & (self.offset != 0)) > 0.7)
         self.warped = bool(self.gain.any())
         binary = self.kinds == "bernoulli"
         self.bounds = np.zeros((4, n_columns + 16), np.float32)

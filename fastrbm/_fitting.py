@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_consistent_length, check_random_state
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import _check_sample_weight
 from tqdm.auto import tqdm
 
 from fastrbm._choose_encoding import choose_encoding
@@ -59,12 +59,9 @@ class Fitting(Core):
     def _stops_early_by_default(self) -> bool:
         return False
 
-    def _after_training(self, rows: Rows, validation: Rows | None, streaming: bool = False) -> None:
+    def _after_training(self, rows: Rows, validation: Rows | None) -> None:
         """Takes what else the fitted model needs from the data."""
-        self._state.row_means = None
-        if len(rows) < SAMPLE_ROWS and streaming and self.n_iter_ % 16 != 1:
-            return  # in a stream of small chunks, this would cost as much as the training
-        rows = rows.sample(SAMPLE_ROWS)
+        rows = rows.sample(max(SAMPLE_ROWS, 20 * self._network.n_outputs))
         if len(rows):
             classes = self._predicts and isinstance(self._target, Classes)
             hidden = self._model().infer(Quantity.HIDDEN, rows.X)
@@ -132,10 +129,13 @@ class Fitting(Core):
             rate = settings.learning_rate / np.sqrt(1 + settings.decay * draft._state.step / 500)
             record = session.run_epoch(np.arange(len(rows)), float(rate), float(rate))
             check_finite(session.model, settings)
-            check_useful(session.model, settings, rows)
-            draft._network = session.model.network.copy()
+            draft._network = session.model.network
             draft._add_record(record)
-            draft._after_training(rows, None, streaming=True)
+            # In a stream of small chunks, these would cost as much as the training.
+            if len(rows) >= SAMPLE_ROWS or draft.n_iter_ % 16 == 1:
+                check_useful(session.model, settings, rows)
+                draft._after_training(rows, None)
+            draft._state.row_means = None
         return self
 
     @contextmanager
@@ -155,8 +155,9 @@ class Fitting(Core):
         self, X: Data, y: Data, sample_weight: Data, fresh: bool, classes: Data = None
     ) -> Rows:
         table = read_table(X)
-        named = X if table.frame is not None or hasattr(X, "columns") else table.numbers
-        validate_data(self, named, y, reset=fresh, skip_check_array=True)
+        self._check_columns(X, table, reset=fresh)
+        if y is None and type(None) not in self._target_types:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         extremes = find_extremes(table)
         if fresh:
             self._network = None
@@ -212,13 +213,11 @@ class Fitting(Core):
         """Small random weights, and the biases of the best model without any."""
         encoding = self._encoding
         network = Network(encoding.n_visible, settings.n_components, n_outputs)
-        sample = spread_rows(rows.X, 10_000)
+        sample = spread_rows(rows.X, int(np.clip(len(rows) // 20, 3000, 20_000)))
         mean = Model(Network(encoding.n_visible, 1, 0), encoding, Head, 0, 1).mean_units(sample)
         network["visible_mean"][:] = mean
         network["visible_bias"][:] = network["base_bias"][:] = encoding.base_bias(mean, sample.shape[0])
-        generator = self._state.generator(0, 0)
-        for name, scale in ("weights", settings.initial_scale), ("theta", 0.01):
-            network[name][:] = scale * generator.standard_normal(network[name].shape, np.float32)
+        network.randomise(self._state.seed, settings.initial_scale)
         network["hidden_bias"][:] = -np.einsum("v,vh->h", network["visible_mean"], network["weights"])
         network["hidden_mean"][:] = 0.5
         return network
@@ -295,10 +294,11 @@ class Fitting(Core):
                 validation = rows.take(progress.held_out)
             stopped = self._run_stage(rows, validation, settings, progress, callback, checkpoint)
             if progress.best is not None:
-                self._network = progress.best.copy()
+                self._network = progress.best
             check_useful(self._model(), settings, rows)
             self._after_training(rows, validation)
             self._state.restart()
+            self._state.row_means = None
             if progress.initial is None or stopped:
                 progress.finished, progress.best = True, None
             else:
@@ -340,7 +340,7 @@ class Fitting(Core):
                     bar.set_postfix(record, refresh=False)
                     bar.update()
                 if callback is not None or checkpoint is not None:
-                    self._network = model.network.copy()
+                    self._network = model.network.copy(packed=True)
                 if checkpoint is not None:
                     write(checkpoint, self, progress)
                 if callback is not None and callback(self):
@@ -348,4 +348,4 @@ class Fitting(Core):
             return False
         finally:
             bar.close()
-            self._network = model.network.copy()
+            self._network = model.network

@@ -81,7 +81,7 @@ class SLRBM(GraphRegularised):
         weight = self._weight(KNOB["weight"] * model.network.n_visible * sharpness)
         return self._placed(Signed(weight, self._literal, state.centres, sharpness))
 
-KNOB = {"sharp": 30, "weight": 0.2}
+KNOB = {"sharp": 20, "weight": 0.4}
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class GraphRBM(GraphRegularised):

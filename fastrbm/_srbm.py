@@ -80,8 +80,8 @@ class Regressing(BaseSRBM):
             network["outcome_log_variance"][:] = np.log(self.outcome_variance)
         return network
 
-    def _after_training(self, rows: Rows, validation: Rows | None, streaming: bool = False) -> None:
-        super()._after_training(rows, validation, streaming)
+    def _after_training(self, rows: Rows, validation: Rows | None) -> None:
+        super()._after_training(rows, validation)
         if isinstance(self._target, Reals) and validation is not None:
             predicted, truth = prediction_and_truth(self._model(), validation)
             self._target.held_out_variance = np.mean((predicted - truth) ** 2, axis=0)
@@ -94,7 +94,7 @@ class Regressing(BaseSRBM):
         variance = np.exp(self._network["outcome_log_variance"], dtype=float) + 0 * logits
         if self.objective == "generative":
             hidden = self._infer(Quantity.HIDDEN, X)
-            variance += (hidden * (1 - hidden)) @ np.square(self.coef_).T
+            variance += (hidden * (1 - hidden)) @ np.square(self._network["theta"]).T
         if target.held_out_variance is not None:
             # The learned variance is that of the training rows, which are fitted better.
             variance = np.maximum(variance, target.held_out_variance)

@@ -12,7 +12,7 @@ from fastrbm._typing import Array
 
 SMALLEST_GROUP = 8
 MOST_GROUPS = 64  # unless there are more classes
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS = 1000
 
 
 @dataclass(eq=False)

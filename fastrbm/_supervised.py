@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.class_weight import compute_class_weight
@@ -165,7 +165,11 @@ class Classifying(Supervised):
     @available_if(classifies)
     def predict_proba(self, X: Data) -> Array:
         """p(y | v), of shape (n_samples, n_classes)."""
-        return softmax(self._logits(X), axis=1)
+        shares = self._infer(Quantity.LOGITS, X)
+        shares -= shares.max(axis=1, keepdims=True)
+        np.exp(shares, out=shares)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
 
     @available_if(classifies)
     def predict_log_proba(self, X: Data) -> Array:

@@ -46,6 +46,8 @@ def read_table(X: Data) -> Table:
 
 
 def checked_matrix(X: Data) -> Matrix:
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype in NATIVE_DTYPES and 0 < X.shape[1] <= MOST_COLUMNS and len(X):
+        return X  # scikit-learn's check costs more than predicting a row
     if sparse.issparse(X) and X.format in ("csr", "csc", "bsr"):
         # A new object, because the check may recast the index arrays.
         X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)

@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 
 from fastrbm._model import Model
 from fastrbm._native.inference import Quantity
-from fastrbm._native.memory import aligned_zeros
+from fastrbm._native.memory import aligned_floats
 from fastrbm._native.network import Network
 from fastrbm._native.source import Source
 from fastrbm._native.terms.base import Term
@@ -156,7 +156,7 @@ class Session:
         if len(state.moments) != n_moments:
             if state.step:
                 state.restart()
-            state.moments = [aligned_zeros(network.n_trained) for _ in range(n_moments)]
+            state.moments = [aligned_floats(network.n_trained) for _ in range(n_moments)]
         shape = (settings.n_chains * settings.n_temperatures, network.n_hidden)
         if not settings.n_chains:
             state.chains = None

@@ -152,7 +152,7 @@ def fit(estimator: Any, X: Any, y: Any = None, *, client: Client | None = None) 
                 session.apply(gradient, rate)
                 totals += losses
             check_finite(session.model, settings)
-            draft._network = session.model.network.copy()
+            draft._network = session.model.network.copy(packed=True)
             record = {"learning_rate": float(rates[0])}
             draft._add_record(record | ({"loss": float(totals[0] / totals[1])} if totals[0] else {}))
         check_useful(session.model, settings, rows)
@@ -170,7 +170,7 @@ def _by_partition(estimator: Any, method: str, X: Any) -> da.Array:
     local = copy.copy(estimator).set_params(n_jobs=1)  # Dask runs the partitions side by side
     with warnings.catch_warnings(action="ignore"):  # a row of gaps has no column names
         empty = np.asarray(getattr(local, method)(np.full((1, local.n_features_in_), np.nan)))[:0]
-    if method == "transform" and getattr(X, "dtype", None) == np.float32:
+    if method != "predict" and getattr(X, "dtype", None) == np.float32:
         empty = empty.astype(np.float32)
     remote = dask.delayed(local, traverse=False)
     blocks = _blocks(X)

@@ -62,18 +62,14 @@ static int clip(float *cells, const float *low, const float *high, int n) {
     return all;
 }
 
-/* marks[b] is where block b of the row starts in `entries`. The row is padded
- * with zeros to whole blocks. */
+/* marks[b] is where block b of the row starts in `entries`, which needs room for
+ * 8 more than it gets. The row is padded with zeros to a multiple of 8. */
 static void compress(const float *row, int n, Entry *entries, int32_t *marks) {
-    int32_t count = 0;
+    Entry *end = entries;
     for (int first = 0; first < n; first += BLOCK) {
-        uint64_t bits = 0;
-        UNROLL for (int i = 0; i < BLOCK; i += LANES) bits |= nonzero_bits(load(row + first + i)) << i;
-        *marks++ = count;
-        for (; bits; bits &= bits - 1) {
-            const int index = first + lowest_bit(bits);
-            entries[count++] = (Entry){index, row[index]};
-        }
+        const int stop = n - first < BLOCK ? n : first + BLOCK;
+        *marks++ = (int32_t)(end - entries);
+        for (int i = first; i < stop; i += 8) end = append_nonzeros(row, i, end);
     }
-    *marks = count;
+    *marks = (int32_t)(end - entries);
 }

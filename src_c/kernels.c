@@ -1,6 +1,7 @@
 /* Compiled once per instruction set, with VARIANT set to its name. */
 #include "cells.h"
 #include "elementwise.h"
+#include "fixed_point.h"
 #include "products.h"
 #include "sweeps.h"
 #include "update.h"
@@ -14,6 +15,8 @@ const Kernels TABLE(VARIANT) = {
     .name = NAME(VARIANT),
     .sparse_product = sparse_product,
     .dense_product = dense_product,
+    .quantise = quantise,
+    .binary_product = binary_product,
     .dots = dots,
     .transpose = transpose,
     .sigmoid = sigmoid,

@@ -11,6 +11,7 @@
 
 enum {
     BLOCK = 64,     /* units per weight panel, and per mark in a row's list */
+    FIXED_DEPTH = 256, /* lines of a fixed-point panel */
     SWEEP_ROWS = 16 /* rows that one sequential Gibbs sweep carries at once */
 };
 enum { CELL_MISSING = 1, CELL_CLIPPED = 2, CELL_INFINITE = 4 };
@@ -30,6 +31,11 @@ typedef struct {
     float *out;
     ptrdiff_t out_stride;
 } Product;
+
+typedef struct {
+    float steps[BLOCK];
+    uint32_t words[FIXED_DEPTH * BLOCK / 2];
+} FixedPanel;
 
 typedef struct {
     int adam;
@@ -74,6 +80,10 @@ typedef struct {
                            int n_rows, int first_index);
     void (*dense_product)(const Product *, const float *left, ptrdiff_t row_step,
                           ptrdiff_t inner_step, int n_rows, int depth);
+    float (*quantise)(const float *panel, ptrdiff_t stride, int depth, int width, FixedPanel *out);
+    void (*binary_product)(const Product *, const FixedPanel *, const Entry *entries,
+                           ptrdiff_t entry_stride, const int32_t *begin, const int32_t *end,
+                           ptrdiff_t mark_stride, int n_rows, int first_index);
     void (*dots)(const float *left, ptrdiff_t left_stride, int n_left, const float *right,
                  ptrdiff_t right_stride, ptrdiff_t right_panel_step, int n_right, int width,
                  const float *bias, float *out, ptrdiff_t out_stride);
@@ -99,6 +109,9 @@ typedef struct {
     void (*softmax_sweep)(const Sweep *);
     void (*gaussian_sweep)(const Sweep *);
 } Kernels;
+
+/* For each 8-bit mask, where its set bits are. fastrbm_kernels fills it. */
+extern uint8_t fastrbm_set_bits[256][8];
 
 /* The rank-th fastest table that this CPU runs, or NULL past the last. */
 const Kernels *fastrbm_kernels(int rank);

@@ -1,5 +1,8 @@
 /* Matrix products. The sparse and the dense one add the same terms in the same
  * order, so a row's result does not depend on which of them its batch takes. */
+#ifndef FASTRBM_PRODUCTS_H
+#define FASTRBM_PRODUCTS_H
+
 #include "simd.h"
 
 enum {
@@ -13,7 +16,12 @@ INLINE vec starting_value(const Product *p, ptrdiff_t row, int column) {
     return p->start ? load(p->start + row * p->start_stride + column) : splat(0);
 }
 
-/* A pass reads more than L1 holds, so each row fetches ahead for the next ones. */
+/* A pass reads more than L1 holds, so each row fetches the lists and sums of the next. */
+INLINE void fetch_ahead(const Entry *entries, const float *out, const int width) {
+    UNROLL for (int i = 0; i < 3; i++) PREFETCH(entries + 8 * i);
+    UNROLL for (int i = 0; i < width; i += 16) PREFETCH(out + i);
+}
+
 INLINE void sparse_strip(const Product *product, const ptrdiff_t panel_stride, int column,
                          const int n_vectors, const Entry *entries, ptrdiff_t entry_stride,
                          const int32_t *begin, const int32_t *end, ptrdiff_t mark_stride,
@@ -24,12 +32,9 @@ INLINE void sparse_strip(const Product *product, const ptrdiff_t panel_stride, i
     for (ptrdiff_t row = 0; row < n_rows; row++) {
         const Entry *entry = entries + row * entry_stride + begin[row * mark_stride];
         const Entry *stop = entries + row * entry_stride + end[row * mark_stride];
-        if (row + 2 < n_rows) {
-            const Entry *ahead = entries + (row + 2) * entry_stride + begin[(row + 2) * mark_stride];
-            UNROLL for (int i = 0; i < 3; i++) PREFETCH(ahead + 8 * i);
-            UNROLL for (int i = 0; i < n_vectors * LANES; i += 16)
-                PREFETCH(p.out + (row + 1) * p.out_stride + column + i);
-        }
+        if (row + 2 < n_rows)
+            fetch_ahead(entries + (row + 2) * entry_stride + begin[(row + 2) * mark_stride],
+                        p.out + (row + 1) * p.out_stride + column, n_vectors * LANES);
         vec sum[WIDE];
         UNROLL for (int v = 0; v < n_vectors; v++) sum[v] = starting_value(&p, row, column + v * LANES);
         for (; entry < stop; entry++) {
@@ -157,3 +162,5 @@ static void transpose(const float *in, ptrdiff_t in_stride, int n_rows, int n_co
         for (ptrdiff_t j = 0; j < n_columns; j += 8)
             transpose_8x8(in + i * in_stride + j, in_stride, out + j * out_stride + i, out_stride);
 }
+
+#endif

@@ -36,16 +36,10 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 #define PREFETCH(address) __builtin_prefetch(address)
-#define lowest_bit __builtin_ctzll
 #else
 #define INLINE static __forceinline
 #define UNROLL
 #define PREFETCH(address)
-INLINE int lowest_bit(uint64_t bits) {
-    int position = 0;
-    while (!(bits >> position & 1)) position++;
-    return position;
-}
 #endif
 
 #if LANES > 1
@@ -136,16 +130,23 @@ INLINE vec rough_inverse_root(vec x) {
 #endif
 }
 
-/* Bit i is set where lane i is not zero. */
-INLINE uint64_t nonzero_bits(vec x) {
-#if defined(X86) && LANES == 16
-    return _mm512_cmp_ps_mask(x, splat(0), _CMP_NEQ_UQ);
-#elif defined(X86)
-    return (uint64_t)X86(movemask_ps)(as_float(WHERE(x != 0)));
+/* Appends the non-zeros of row[first:first + 8], and may write up to 8 entries. */
+INLINE Entry *append_nonzeros(const float *row, int first, Entry *out) {
+#if defined(X86) && LANES > 4
+    const __m256 values = _mm256_loadu_ps(row + first);
+    const int mask = _mm256_movemask_ps(_mm256_cmp_ps(values, _mm256_setzero_ps(), _CMP_NEQ_UQ));
+    const __m256i order = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)fastrbm_set_bits[mask]));
+    const __m256 kept = _mm256_permutevar8x32_ps(values, order);
+    const __m256 indices = _mm256_castsi256_ps(_mm256_add_epi32(order, _mm256_set1_epi32(first)));
+    _mm256_storeu_ps((float *)out, _mm256_unpacklo_ps(indices, kept));
+    _mm256_storeu_ps((float *)(out + 4), _mm256_unpackhi_ps(indices, kept));
+    return out + __builtin_popcount(mask);
 #else
-    uint64_t bits = 0;
-    for (int i = 0; i < LANES; i++) bits |= (uint64_t)(LANE(x, i) != 0) << i;
-    return bits;
+    UNROLL for (int i = first; i < first + 8; i++) {
+        *out = (Entry){i, row[i]};
+        out += row[i] != 0;
+    }
+    return out;
 #endif
 }
 

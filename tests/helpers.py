@@ -47,7 +47,8 @@ def tiny(estimator, units="bernoulli", n_hidden=4, scale=0.8, seed=0, **paramete
     model = estimator(
         n_components=n_hidden, visible=UNITS[units], n_iter=0, random_state=seed, **parameters
     ).fit(X, y)
-    generator, network = np.random.default_rng(seed), model._network
+    generator = np.random.default_rng(seed)
+    network = model._network = model._network.copy()
     for name in "weights", "visible_bias", "hidden_bias", "theta", "beta":
         network[name][:] = scale * generator.normal(size=network[name].shape)
     real = ~np.isnan(model.visible_variance_)
@@ -72,7 +73,7 @@ def targets_of(model, y):
 
 
 def same_model(one, other):
-    return np.array_equal(one._network.values, other._network.values)
+    return np.array_equal(one._network.copy().values, other._network.copy().values)
 
 
 def python(code, *arguments, **environment):

@@ -48,7 +48,8 @@ class Oracle:
         if hasattr(model, "predict"):
             outcome = "softmax" if hasattr(model, "classes_") else "gaussian"
             outcome = "joint" if isinstance(model, ClassRBM) else outcome
-        values = {name: model._network[part].astype(float) for name, part in PARAMETERS.items()}
+        network = model._network.copy()
+        values = {name: network[part].astype(float) for name, part in PARAMETERS.items()}
         return cls(columns, outcome, **values)
 
     @property

@@ -49,7 +49,7 @@ def test_signed_features_suit_nearest_neighbours(digits):
 
 @pytest.mark.parametrize("options", [{}, {"weights": "heat"}, {"rule": "paper", "graph_weight": 0.1}])
 def test_the_graph_draws_neighbours_together(options, digits):
-    X = digits[0]
+    X = digits[0] > 7
     nearest = KNeighborsClassifier(1).fit(X, digits[2]).kneighbors()[1][:, 0]
     ratios = []
     for model in RBM(), GraphRBM(**options):

@@ -64,6 +64,20 @@ def test_a_gibbs_step_leaves_the_model_stationary(estimator):
     assert chisquare(counts, chances * len(rows)).pvalue > 1e-3
 
 
+def test_sixteen_bit_weights_keep_the_distribution():
+    """Ten separate copies of a small model are wide enough to take that path."""
+    small = tiny(RBM)[0]
+    model = RBM(40, visible="bernoulli", sampler="pcd", learning_rate=1, batch_size=N, n_gibbs_steps=30, n_iter=0)
+    model.fit(np.eye(50))
+    model.components_ = np.kron(np.eye(10), small.components_)
+    model.intercept_hidden_ = np.tile(small.intercept_hidden_, 10)
+    model.intercept_visible_ = before = np.tile(small.intercept_visible_, 10)
+    first, second = Oracle.of(small).moments()
+    assert_moments(model.sample(N, random_state=0, n_steps=30).reshape(-1, 5), first, second)
+    model.partial_fit(np.zeros((1, 50)))  # so the step is minus the chains' mean
+    assert_allclose((before - model.intercept_visible_).reshape(10, 5).mean(axis=0), first, atol=0.004)
+
+
 def two_distant_modes(**parameters):
     model = RBM(n_components=4, n_iter=0, **parameters).fit(np.eye(12))
     model.components_, model.intercept_visible_, model.intercept_hidden_ = 3, -6, -17.7

@@ -27,7 +27,7 @@ def intensities(seed, n_rows, n_columns, density):
 
 def randomised(model, X, y, seed):
     model.set_params(visible="bernoulli", n_iter=0).fit(X, y)
-    generator = np.random.default_rng(seed)
+    generator, model._network = np.random.default_rng(seed), model._network.copy()
     for name in "weights", "hidden_bias", "visible_bias", "theta", "beta":
         model._network[name][:] = 0.3 * generator.normal(size=model._network[name].shape)
     return model, Oracle.of(model)
@@ -74,6 +74,15 @@ def test_a_cd_step_whose_draws_are_certain(n_rows, n_visible, n_hidden, as_spars
     expected = (X.T @ hidden - rebuilt.T @ (rebuilt @ W + 32 > 0)) / n_rows
     assert_allclose(after["weights"] - W, expected, atol=1e-4)
     assert_allclose(after["visible_bias"] + 32, (X - rebuilt).mean(axis=0), atol=1e-4)
+
+
+@given(st.sampled_from([33, 48, 65, 300]), st.sampled_from([33, 47, 64, 290]), SEEDS)
+def test_sixteen_bit_fields_are_close(n_visible, n_hidden, seed):
+    model, oracle = randomised(RBM(n_hidden), np.eye(n_visible), None, seed)
+    on = np.random.default_rng(seed).random(n_hidden) < 0.6
+    model.intercept_hidden_ = np.where(on, 200, -200)
+    means = model.sample(3, n_steps=3, draw=False)
+    assert_allclose(means, np.tile(expit(oracle.a + oracle.W @ on), (3, 1)), atol=0.03 / 4)
 
 
 def test_draws_have_the_right_distributions_and_are_independent():

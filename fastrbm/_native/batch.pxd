@@ -8,6 +8,7 @@ from fastrbm._native.team cimport Span, Worker
 
 cdef enum:
     N_TEMPORARIES = 8
+    LISTS_ABOVE = 32  # narrower products cost less than listing non-zeros
 
 # Each use of random numbers within a step has a stream of its own.
 cdef enum Stream:
@@ -45,7 +46,6 @@ cdef struct Chain:
 cdef class Batch(Owner):
     cdef Network net
     cdef int capacity, n_threads, n_targets
-    cdef bint rowwise
     cdef Rows visible, hidden
     cdef RowInfo* info
     cdef float* observed
@@ -56,20 +56,9 @@ cdef class Batch(Owner):
     cdef float* targets
     cdef float* scratch
     cdef Py_ssize_t scratch_stride
-    cdef float* tiles
-    cdef float* transposed
-    cdef float* partial_fields
-    cdef int n_groups
 
     cdef int lay_out(self, Rows* matrix, int n_rows, int n_columns, bint has_lists) except -1
     cdef float* hidden_matrix(self) except NULL
-    cdef int transpose_weights(self) except -1
-    cdef void transpose_tile(self, int block, Span panels, float* out) noexcept nogil
-    cdef int share_weights(self, int n_rows) except -1
-    cdef void up(self, Span rows, const float* bias, Worker* worker) noexcept nogil
-    cdef void down_block(self, Span rows, int block, int group, bint few_rows, Worker* worker) noexcept nogil
-    cdef void down(self, Span rows, Worker* worker) noexcept nogil
-    cdef float* visible_field(self, int row) noexcept nogil
 
     cdef inline float* field(self, int row) noexcept nogil:
         return self.fields + row * self.hidden.stride

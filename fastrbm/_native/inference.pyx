@@ -53,10 +53,10 @@ cdef class Inference(Chunks):
         if self.load(first, rows, worker):
             self.machine.fill_gaps(chain, self.n_fill_steps, worker)
         if self.quantity == RECONSTRUCTION:
-            self.machine.update_hidden(&chain, worker)
+            self.machine.update_hidden(&chain, False, worker)
             self.machine.update_visible(&chain, worker)
         elif self.quantity != UNITS:
-            self.batch.up(rows, NULL, worker)
+            self.machine.products.up(rows, NULL, False, worker)
         while claim_rows(worker, rows, &some):
             if self.quantity == HIDDEN:
                 self.head.hidden_means(some, worker)
@@ -131,10 +131,11 @@ cdef class HiddenWeights(Chunks):
             for k in range(self.batch.net.n_hidden):
                 row_of(&self.batch.hidden, row)[k] = (first + row - rows.first) >> k & 1
             list_row(&self.batch.hidden, row)
-        self.batch.down(rows, worker)
+        self.machine.products.down(rows, False, worker)
         for row in range(rows.first, rows.stop):
             (<double*>self.out)[first + row - rows.first] = (
-                self.machine.layer.log_normaliser(self.batch.visible_field(row), self.machine.layer.precision)
+                self.machine.layer.log_normaliser(self.machine.products.visible_field(row),
+                                                  self.machine.layer.precision)
                 + dot(row_of(&self.batch.hidden, row), self.batch.net.hidden_bias, self.batch.net.width)
                 + self.head.log_mass_given_hidden(row)
             )

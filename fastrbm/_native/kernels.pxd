@@ -10,6 +10,7 @@ cdef extern from "random.h" nogil:
 cdef extern from "kernels.h" nogil:
     enum:
         BLOCK
+        FIXED_DEPTH
         SWEEP_ROWS
         CELL_MISSING
         CELL_CLIPPED
@@ -27,6 +28,9 @@ cdef extern from "kernels.h" nogil:
         ptrdiff_t start_stride
         float* out
         ptrdiff_t out_stride
+
+    ctypedef struct FixedPanel:
+        pass
 
     ctypedef struct Optimizer:
         bint adam
@@ -69,6 +73,9 @@ cdef extern from "kernels.h" nogil:
         void (*sparse_product)(const Product*, const Entry*, ptrdiff_t, const int32_t*,
                                const int32_t*, ptrdiff_t, int, int) noexcept nogil
         void (*dense_product)(const Product*, const float*, ptrdiff_t, ptrdiff_t, int, int) noexcept nogil
+        float (*quantise)(const float*, ptrdiff_t, int, int, FixedPanel*) noexcept nogil
+        void (*binary_product)(const Product*, const FixedPanel*, const Entry*, ptrdiff_t, const int32_t*,
+                               const int32_t*, ptrdiff_t, int, int) noexcept nogil
         void (*dots)(const float*, ptrdiff_t, int, const float*, ptrdiff_t, ptrdiff_t, int, int,
                      const float*, float*, ptrdiff_t) noexcept nogil
         void (*transpose)(const float*, ptrdiff_t, int, int, float*, ptrdiff_t) noexcept nogil

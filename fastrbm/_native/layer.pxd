@@ -12,7 +12,7 @@ cdef class Layer(Owner):
     cdef float* base_precision  # 1 for the units that have a variance, and 0 for the others
 
     cdef void refresh(self) noexcept nogil
-    cdef void activate(self, const Chain* chain, int row, Worker* worker) noexcept nogil
+    cdef void activate(self, const Chain* chain, int row, float* field, Worker* worker) noexcept nogil
     cdef double log_normaliser(self, const float* field, const float* precision) noexcept nogil
     cdef double log_weight(self, int row, bint base) noexcept nogil
     cdef double pseudo_likelihood(self, int row, Worker* worker) noexcept nogil

@@ -58,13 +58,12 @@ cdef class Layer(Owner):
         if self.has_variance:
             kernels.exp(self.batch.net.log_variance, -1, self.precision, self.batch.net.n_visible)
 
-    cdef void activate(self, const Chain* chain, int row, Worker* worker) noexcept nogil:
+    cdef void activate(self, const Chain* chain, int row, float* field, Worker* worker) noexcept nogil:
         """Redraws a row from its field, or sets it to its mean."""
         if chain.clamp and not self.batch.info[row].has_gaps:
             return
         cdef int i, n = self.batch.net.n_visible
         cdef Py_ssize_t at = row * self.batch.visible.stride
-        cdef float* field = self.batch.visible_field(row)
         cdef float* units = row_of(&self.batch.visible, row)
         cdef const float* observed = self.batch.observed + at
         cdef Activation activation = Activation(

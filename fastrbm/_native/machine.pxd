@@ -5,17 +5,19 @@ from fastrbm._native.heads.base cimport Head
 from fastrbm._native.kernels cimport subkey
 from fastrbm._native.layer cimport Layer
 from fastrbm._native.network cimport Network
+from fastrbm._native.products cimport Products
 from fastrbm._native.team cimport Span, Worker
 
 
 cdef class Machine:
     cdef Network net
     cdef Batch batch
+    cdef Products products
     cdef Layer layer
     cdef Head head
 
     cdef void activate_hidden(self, const Chain* chain, Worker* worker) noexcept nogil
-    cdef void update_hidden(self, const Chain* chain, Worker* worker) noexcept nogil
+    cdef void update_hidden(self, const Chain* chain, bint drawn, Worker* worker) noexcept nogil
     cdef void update_visible(self, const Chain* chain, Worker* worker) noexcept nogil
     cdef void step(self, Chain* chain, Worker* worker) noexcept nogil
     cdef void step_from_visible(self, Chain* chain, Worker* worker) noexcept nogil

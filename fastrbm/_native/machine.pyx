@@ -20,14 +20,16 @@ cdef inline void trade(float* x, float* y, int n) noexcept nogil:
 cdef class Machine:
     """`model` has `network`, `units` and `make_head()`."""
 
-    def __init__(self, model, int capacity, int n_threads, bint lists_only=False, bint rowwise=True):
+    def __init__(self, model, int capacity, int n_threads, bint lists_only=False):
         self.net, self.head = model.network, model.make_head()
         cdef int n_targets = 0
         if self.head.outcome is not None:
             self.head.outcome.bind(self.net)
             n_targets = self.head.outcome.n_targets
         # One target slot serves the graph terms of machines without an outcome.
-        self.batch = Batch(self.net, capacity, n_threads, max(n_targets, 1), lists_only, rowwise)
+        self.batch = Batch(self.net, capacity, n_threads, max(n_targets, 1), lists_only,
+                           model.encoding.mostly_nonzero)
+        self.products = Products(self.batch)
         self.layer = Layer(self.batch, model.units)
         self.head.bind(self.batch)
 
@@ -36,28 +38,29 @@ cdef class Machine:
         while claim_rows(worker, chain.rows, &rows):
             self.head.update_hidden(chain, rows, worker)
 
-    cdef void update_hidden(self, const Chain* chain, Worker* worker) noexcept nogil:
-        self.batch.up(chain.rows, chain.bias, worker)
+    cdef void update_hidden(self, const Chain* chain, bint drawn, Worker* worker) noexcept nogil:
+        """`drawn` says that the visible units have just been drawn, all of them."""
+        self.products.up(chain.rows, chain.bias, drawn and not self.layer.has_variance, worker)
         self.activate_hidden(chain, worker)
 
     cdef void update_visible(self, const Chain* chain, Worker* worker) noexcept nogil:
         cdef Span rows
         cdef int row
-        self.batch.down(chain.rows, worker)
+        self.products.down(chain.rows, chain.draw, worker)
         while claim_rows(worker, chain.rows, &rows):
             for row in range(rows.first, rows.stop):
-                self.layer.activate(chain, row, worker)
+                self.layer.activate(chain, row, self.products.visible_field(row), worker)
 
     cdef void step(self, Chain* chain, Worker* worker) noexcept nogil:
         """h -> v -> h."""
         advance(chain)
         self.update_visible(chain, worker)
-        self.update_hidden(chain, worker)
+        self.update_hidden(chain, True, worker)
 
     cdef void step_from_visible(self, Chain* chain, Worker* worker) noexcept nogil:
         """v -> h -> v."""
         advance(chain)
-        self.update_hidden(chain, worker)
+        self.update_hidden(chain, False, worker)
         self.update_visible(chain, worker)
         chain.fresh = False
 

@@ -11,10 +11,10 @@ cdef char* address(object array) except NULL:
     return cnp.PyArray_BYTES(<cnp.ndarray?>array)
 
 
-def aligned_zeros(Py_ssize_t n):
+cpdef aligned_floats(Py_ssize_t n, bint zeroed=True):
     """A float32 vector that starts on a cache line."""
     cdef cnp.npy_intp size = n + 16
-    array = cnp.PyArray_ZEROS(1, &size, cnp.NPY_FLOAT32, 0)
+    array = cnp.PyArray_ZEROS(1, &size, cnp.NPY_FLOAT32, 0) if zeroed else cnp.PyArray_EMPTY(1, &size, cnp.NPY_FLOAT32, 0)
     cdef Py_ssize_t skip = (-<size_t>address(array) & 63) // 4
     return array[skip:skip + n]
 
@@ -25,9 +25,13 @@ cdef class Owner:
 
     cdef void* allocate(self, Py_ssize_t n_bytes) except NULL:
         """Zeroed, aligned and padded for the kernels."""
-        array = aligned_zeros(n_bytes // 4 + 17)
-        self.arrays.append(array)
-        return address(array)
+        self.arrays.append(aligned_floats(n_bytes // 4 + 17))
+        return address(self.arrays[len(self.arrays) - 1])
+
+    cdef void* reserve(self, Py_ssize_t n_bytes) except NULL:
+        """The same, but not zeroed."""
+        self.arrays.append(aligned_floats(n_bytes // 4 + 17, False))
+        return address(self.arrays[len(self.arrays) - 1])
 
     cdef float* floats(self, Py_ssize_t n) except NULL:
         return <float*>self.allocate(4 * n)

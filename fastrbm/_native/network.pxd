@@ -1,3 +1,4 @@
+from fastrbm._native.kernels cimport BLOCK, round_up
 from fastrbm._native.memory cimport Owner
 
 
@@ -25,6 +26,10 @@ cdef class Network(Owner):
 
     cdef inline float* line(self, int panel, int unit) noexcept nogil:
         return self.weights + panel * self.panel_step + unit * self.line_step
+
+    cdef inline int lines_in(self, int block) noexcept nogil:
+        """The visible units of a block, padded like a width."""
+        return round_up(min(<int>BLOCK, self.n_visible - block * BLOCK), 16)
 
     cdef inline int width_of(self, int panel) noexcept nogil:
         return min(self.panel_width, self.width - panel * self.panel_width)

@@ -1,11 +1,13 @@
 """All of a model's numbers in one float32 vector, so that one optimiser serves them."""
 
-from fastrbm._native.kernels cimport BLOCK, ceil_div, round_up
+from libc.stdint cimport uint64_t
+
+from fastrbm._native.kernels cimport ceil_div, kernels, scale, subkey
 from fastrbm._native.memory cimport address
 
 import numpy as np
 
-from fastrbm._native.memory import aligned_zeros
+from fastrbm._native.memory import aligned_floats
 
 
 cdef class Network(Owner):
@@ -47,7 +49,7 @@ cdef class Network(Owner):
         self.n_weights = self.sections["visible_bias"].start
         self.n_trained = self.sections["base_bias"].start
 
-        self.values = aligned_zeros(size + BLOCK) if values is None else values
+        self.values = aligned_floats(size + BLOCK) if values is None else values
         self.weights = <float*>self.borrow(self.values, "f", size + BLOCK)
         self.visible_bias = self.start_of("visible_bias")
         self.hidden_bias = self.start_of("hidden_bias")
@@ -79,6 +81,15 @@ cdef class Network(Owner):
             return view.reshape(-1, self.stride)[:, :self.n_hidden]
         return view
 
+    def randomise(self, uint64_t seed, float deviation):
+        """Normal weights of this deviation, and theta of 0.01, in a network that is not packed."""
+        cdef Py_ssize_t i
+        cdef float* line
+        for i in range(self.n_visible + self.n_outputs):
+            line = self.line(0, i) if i < self.n_visible else self.theta + (i - self.n_visible) * self.stride
+            kernels.normal(subkey(~seed, i), line, self.n_hidden)
+            scale(line, deviation if i < self.n_visible else 0.01, line, self.n_hidden)
+
     def panels(self):
         """The weights as (panel, visible unit, hidden unit in the panel)."""
         view = self.values[self.sections["weights"]]
@@ -87,6 +98,10 @@ cdef class Network(Owner):
         return view.reshape(-1, self.n_panels, self.panel_width).transpose(1, 0, 2)
 
     def copy(self, bint packed=False):
+        if packed == self.packed:
+            values = aligned_floats(len(self.values), False)
+            values[:] = self.values
+            return Network(self.n_visible, self.n_hidden, self.n_outputs, packed, values)
         cdef Network other = Network(self.n_visible, self.n_hidden, self.n_outputs, packed)
         np.copyto(other.panels(), self.panels())
         other.values[self.n_weights:] = self.values[self.n_weights:]

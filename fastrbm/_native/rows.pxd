@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
-from fastrbm._native.kernels cimport Entry, Product, kernels
+from fastrbm._native.kernels cimport Entry, FixedPanel, Product, kernels
 from fastrbm._native.team cimport Span
 
 
@@ -19,6 +19,8 @@ cdef struct Rows:
 cdef int64_t count_entries(const Rows* matrix, Span rows, Span blocks) noexcept nogil
 cdef bint prefers_dense(const Rows* matrix, Span rows, Span blocks) noexcept nogil
 cdef void multiply(const Rows* matrix, Span rows, Span blocks, Product product) noexcept nogil
+cdef void multiply_binary(const Rows* matrix, Span rows, Span blocks, const FixedPanel* panel,
+                          Product product) noexcept nogil
 cdef void transpose_block(const Rows* matrix, Span rows, int block, Entry* entries,
                           Rows* out) noexcept nogil
 

@@ -62,6 +62,14 @@ cdef void multiply(const Rows* matrix, Span rows, Span blocks, Product product) 
         block = stop
 
 
+cdef void multiply_binary(const Rows* matrix, Span rows, Span blocks, const FixedPanel* panel,
+                          Product product) noexcept nogil:
+    cdef const int32_t* marks = matrix.marks + rows.first * matrix.mark_stride
+    kernels.binary_product(&product, panel, matrix.entries + rows.first * matrix.entry_stride,
+                           matrix.entry_stride, marks + blocks.first, marks + blocks.stop,
+                           matrix.mark_stride, rows.stop - rows.first, blocks.first * BLOCK)
+
+
 cdef inline Span entries_in(const Rows* matrix, int row, int block) noexcept nogil:
     cdef const int32_t* marks = matrix.marks + row * matrix.mark_stride + block
     return Span(marks[0], marks[1])

@@ -23,7 +23,7 @@ cdef class Chains(Chunks):
         self.prepare(model, source, n_rows, n_threads, n_copies)
         self.seed = seed
         if n_steps > 2:
-            self.batch.transpose_weights()
+            self.machine.products.prepare_chains(source is None and not self.machine.layer.has_variance)
         return 0
 
     cdef Chain start(self, int64_t first, Span rows) noexcept nogil:
@@ -166,7 +166,7 @@ cdef class Annealer(Chains):
             if self.interrupted(worker):
                 return
             before, after = self.betas[number - 1], self.betas[number]
-            self.batch.up(rows, NULL, worker)
+            self.machine.products.up(rows, NULL, False, worker)
             for row in range(rows.first, rows.stop):
                 # log p*_after(v) - log p*_before(v)
                 change = (

@@ -46,10 +46,10 @@ cdef class Trainer(Job):
         self.n_negative = self.n_chains * settings.n_temperatures or settings.n_positive
         self.n_fill_steps = settings.n_fill_steps
         self.machine = Machine(model, self.n_negative + settings.n_positive + settings.n_supervised,
-                               n_threads, lists_only, rowwise=False)
+                               n_threads, lists_only)
         self.batch = self.machine.batch
         self.batch.coefficients = self.batch.hidden_matrix()
-        self.batch.share_weights(max(1, self.n_negative))
+        self.machine.products.prepare_training(max(1, self.n_negative))
         self.updater = Updater(self.machine, settings, moments)
         self.arrays.append(terms)
         self.n_terms = len(terms)
@@ -92,7 +92,7 @@ cdef class Trainer(Job):
             step.negative_bias = NULL
             if self.updater.mode != UPDATE_ONLY:
                 self.load(&step, number, worker)
-                self.batch.up(Span(step.positive.first, step.supervised.stop), NULL, worker)
+                self.machine.products.up(Span(step.positive.first, step.supervised.stop), NULL, False, worker)
                 for i in range(self.n_terms):
                     (<Term>self.terms[i]).add(&step, worker)
             self.updater.apply(&step, self.rates[number], self.first_step + number + 1, worker)

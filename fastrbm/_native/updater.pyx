@@ -44,12 +44,12 @@ cdef class Updater(Owner):
         for i in range(capacity):
             self.ones[i] = 1
         self.tiles = self.floats(n_threads * BLOCK * BLOCK)
-        self.panels = self.floats(<Py_ssize_t>capacity * self.net.n_panels * BLOCK)
+        self.panels = <float*>self.reserve(sizeof(float) * capacity * self.net.n_panels * BLOCK)
         cdef Py_ssize_t n_units = self.net.n_blocks * BLOCK, n_marks = ceil_div(capacity, BLOCK) + 1
         cdef int32_t* marks = <int32_t*>self.allocate(n_units * n_marks * sizeof(int32_t))
         self.counts = <int32_t*>self.allocate(n_units * sizeof(int32_t))
         if self.batch.visible.has_lists:
-            self.entries = <Entry*>self.allocate(n_units * capacity * sizeof(Entry))
+            self.entries = <Entry*>self.reserve(n_units * capacity * sizeof(Entry))
         self.columns = <Rows*>self.allocate(self.net.n_blocks * sizeof(Rows))
         for i in range(self.net.n_blocks):
             self.columns[i].marks, self.columns[i].mark_stride = marks + n_marks * i * BLOCK, n_marks
