@@ -29,7 +29,9 @@ def split(X: Any, y: Any, **more: Any) -> Bunch:
     """A fixed 70% for training, 10% for validation and 20% for testing."""
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
     X, X_val, y, y_val = train_test_split(X, y, test_size=0.125, random_state=0)
-    return Bunch(X_train=X, y_train=y, X_val=X_val, y_val=y_val, X_test=X_test, y_test=y_test, **more)
+    return Bunch(
+        X_train=X, y_train=y, X_val=X_val, y_val=y_val, X_test=X_test, y_test=y_test, **more
+    )
 
 
 def with_validation(data: Bunch) -> tuple[Any, Any]:
@@ -65,9 +67,15 @@ def table(folder: Path | None, name: str) -> Bunch:
     with np.load(folder / f"{name}.npz") as file:
         if name != "blogfeedback":
             return split(file["X"], file["y"])
-        parts = train_test_split(file["X_train"], np.log1p(file["y_train"]), test_size=0.05, random_state=0)
+        parts = train_test_split(
+            file["X_train"], np.log1p(file["y_train"]), test_size=0.05, random_state=0
+        )
         names = "X_train", "X_val", "y_train", "y_val"
-        return Bunch(**dict(zip(names, parts, strict=True)), X_test=file["X_test"], y_test=np.log1p(file["y_test"]))
+        return Bunch(
+            **dict(zip(names, parts, strict=True)),
+            X_test=file["X_test"],
+            y_test=np.log1p(file["y_test"]),
+        )
 
 
 def timed(call: Callable[[], Any]) -> tuple[float, Any]:
@@ -84,7 +92,9 @@ def race(calls: dict[str, Callable[[], Any]], repeats: int = 3) -> dict[str, tup
             time.sleep(0.12)  # the last contender's idle threads spin for about this long
             seconds, result = timed(call)
             if seconds < 0.02:  # too short for one reading, and its threads were asleep
-                seconds = float(np.median([timed(call)[0] for _ in range(min(200, int(0.1 / seconds)))]))
+                seconds = float(
+                    np.median([timed(call)[0] for _ in range(min(200, int(0.1 / seconds)))])
+                )
             runs[name].append((seconds, result))
     return {name: (float(np.median([t for t, _ in run])), run[-1][1]) for name, run in runs.items()}
 

@@ -33,7 +33,11 @@ class NumpyPosterior:
     """The same inference in float32 NumPy, vectorised over the rows."""
 
     def __init__(self, model: SRBM, X: Any, y: Any) -> None:
-        self.X, self.W, self.b = X, np.ascontiguousarray(model.components_.T), model.intercept_hidden_
+        self.X, self.W, self.b = (
+            X,
+            np.ascontiguousarray(model.components_.T),
+            model.intercept_hidden_,
+        )
         self.theta, self.beta = np.ascontiguousarray(model.coef_), model.intercept_
         self.classes = model.task_ == "classification"
         if self.classes:
@@ -50,16 +54,22 @@ class NumpyPosterior:
         states = np.array(list(itertools.product([0.0, 1.0], repeat=len(self.b))))
         logits, fields = states @ self.theta.T + self.beta, self.X @ self.W + self.b
         rows = zip(fields, self.target, strict=True)
-        return np.array([softmax(states @ f + self.log_outcome(logits, t)) @ states for f, t in rows])
+        return np.array(
+            [softmax(states @ f + self.log_outcome(logits, t)) @ states for f, t in rows]
+        )
 
     def gibbs(self) -> Any:
         """Units are rows here, so that each step works on contiguous memory."""
         generator, fields = np.random.default_rng(0), (self.X @ self.W + self.b).T.copy()
-        state = (generator.random(fields.shape, np.float32) < sigmoid(fields.copy())).astype(np.float32)
+        state = (generator.random(fields.shape, np.float32) < sigmoid(fields.copy())).astype(
+            np.float32
+        )
         logits, total = self.theta @ state + self.beta[:, None], np.zeros_like(fields)
         fields += self.theta.T @ self.target.T
         for sweep in range(GIBBS_SWEEPS):
-            for k, (theta, uniform) in enumerate(zip(self.theta.T, generator.random(fields.shape, np.float32), strict=True)):
+            for k, (theta, uniform) in enumerate(
+                zip(self.theta.T, generator.random(fields.shape, np.float32), strict=True)
+            ):
                 logits -= theta[:, None] * state[k]
                 if self.classes:
                     terms = np.exp(logits - logits.max(axis=0))
@@ -94,8 +104,12 @@ class NumpyPosterior:
 
 
 def trained(task: str, data: Any, size: int, method: str, n_iter: int) -> SRBM:
-    model = SRBM(task=task, objective="generative", inference=method, outcome_variance=1.0, random_state=0)
-    return model.set_params(n_components=size, n_iter=n_iter, batch_size=100).fit(data.X_train, data.y_train)
+    model = SRBM(
+        task=task, objective="generative", inference=method, outcome_variance=1.0, random_state=0
+    )
+    return model.set_params(n_components=size, n_iter=n_iter, batch_size=100).fit(
+        data.X_train, data.y_train
+    )
 
 
 def timings(task: str, data: Any, sizes: list[int], n_iter: int) -> list[dict[str, Any]]:
@@ -104,14 +118,21 @@ def timings(task: str, data: Any, sizes: list[int], n_iter: int) -> list[dict[st
         model = trained(task, data, size, "mf1", n_iter)
         reference = NumpyPosterior(model, X, y)
         for order, method in enumerate(METHODS):
-            ours = partial(model.set_params(inference=method).posterior, X, y, n_sweeps=GIBBS_SWEEPS)
+            ours = partial(
+                model.set_params(inference=method).posterior, X, y, n_sweeps=GIBBS_SWEEPS
+            )
             theirs, n_sweeps, note = reference.gibbs, GIBBS_SWEEPS, ""
             if order:
                 # Ours stops when it has converged, so NumPy gets the sweeps it needs to
                 # come as near on the median row, up to ten.
                 answer = ours()
-                gaps = (np.abs(reference.mean_field(order, n) - answer).max(axis=1) for n in range(1, 11))
-                found = next((n for n, gap in enumerate(gaps, 1) if np.median(gap) < CONVERGED), None)
+                gaps = (
+                    np.abs(reference.mean_field(order, n) - answer).max(axis=1)
+                    for n in range(1, 11)
+                )
+                found = next(
+                    (n for n, gap in enumerate(gaps, 1) if np.median(gap) < CONVERGED), None
+                )
                 n_sweeps, note = found or 10, "" if found else ", not converged"
                 theirs = partial(reference.mean_field, order, n_sweeps)
             seconds = race({"ours": ours, "numpy": theirs}, 3 if size == 1000 else 1)
@@ -138,7 +159,9 @@ def accuracies(task: str, data: Any, n_iter: int) -> list[dict[str, Any]]:
             "mean distance from the exact posterior": np.abs(
                 small.set_params(inference=method).posterior(X, y) - exact
             ).mean(),
-            "test error (% or RMSE)": error(trained(task, data, 200, method, n_iter), data.X_test, data.y_test),
+            "test error (% or RMSE)": error(
+                trained(task, data, 200, method, n_iter), data.X_test, data.y_test
+            ),
         }
         for method in METHODS
     ]
@@ -152,11 +175,17 @@ def draw(speed: list[dict[str, Any]], quality: list[dict[str, Any]], path: Path)
         for ax, key in zip(line, ["µs per row", "x NumPy"], strict=False):
             for method in METHODS:
                 rows = [row for row in speed if (row["outcome"], row["method"]) == (task, method)]
-                ax.loglog([row["hidden"] for row in rows], [row[key] for row in rows], "o-", label=method)
+                ax.loglog(
+                    [row["hidden"] for row in rows], [row[key] for row in rows], "o-", label=method
+                )
             ax.set(title=f"{task}: {key}", xlabel="hidden units")
             ax.legend()
         for ax, key in zip(line[2:], list(quality[0])[2:], strict=True):
-            ax.bar(METHODS, [row[key] for row in quality if row["outcome"] == task], color=["C0", "C1", "C2"])
+            ax.bar(
+                METHODS,
+                [row[key] for row in quality if row["outcome"] == task],
+                color=["C0", "C1", "C2"],
+            )
             ax.set(title=key)
     figure.savefig(path, dpi=90)
 

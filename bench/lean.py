@@ -1,6 +1,7 @@
 """The baseline: the same computations in hand-written float32 PyTorch, without autograd."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,9 @@ class Lean:
     def visible_means(self, field: Tensor) -> Tensor:
         if self.visible == "categorical":
             return field.view(len(field), -1, self.n_levels).softmax(2).flatten(1)
-        return field.mul_(self.log_variance.exp()) if self.visible == "gaussian" else field.sigmoid_()
+        return (
+            field.mul_(self.log_variance.exp()) if self.visible == "gaussian" else field.sigmoid_()
+        )
 
     def down(self, h: Tensor) -> Tensor:
         return torch.addmm(self.a, h, self.W.T)
@@ -67,7 +70,9 @@ class Lean:
         if self.visible == "bernoulli":
             return draw(means)
         groups = means.view(len(means), -1, self.n_levels)
-        chosen = (groups.cumsum(2)[..., :-1] < torch.rand(*groups.shape[:2], 1)).sum(2, keepdim=True)
+        chosen = (groups.cumsum(2)[..., :-1] < torch.rand(*groups.shape[:2], 1)).sum(
+            2, keepdim=True
+        )
         return groups.zero_().scatter_(2, chosen, 1.0).flatten(1)
 
     def fill(self, v: Tensor, drawn: bool) -> Tensor:
@@ -75,7 +80,9 @@ class Lean:
         v = torch.where(gaps, self.mean, v)
         for _ in range(FILL_STEPS):
             h = self.field(v).sigmoid_()
-            new = self.draw_visible(self.down(draw(h))) if drawn else self.visible_means(self.down(h))
+            new = (
+                self.draw_visible(self.down(draw(h))) if drawn else self.visible_means(self.down(h))
+            )
             v = torch.where(gaps, new, v)
         return v
 
@@ -93,7 +100,9 @@ class Lean:
                 m = shares @ self.theta
                 g = variance @ squares.T / 2 - (variance * m) @ self.theta.T
                 slope = shares * (g - (shares * g).sum(1, keepdim=True))
-                tilted.addcmul_(mean - 0.5, shares @ squares - m * m).addmm_(slope, self.theta, alpha=-1)
+                tilted.addcmul_(mean - 0.5, shares @ squares - m * m).addmm_(
+                    slope, self.theta, alpha=-1
+                )
             mean = tilted.sigmoid_()
         return mean
 
@@ -119,9 +128,13 @@ class Lean:
 
     def graph_term(self, mean: Tensor, target: Tensor, rows: Any) -> Tensor:
         if self.model == "SLRBM":
-            edges = target - torch.addmm(-self.theta.square().sum(1) / 2, mean, self.theta.T).softmax(1)
+            edges = target - torch.addmm(
+                -self.theta.square().sum(1) / 2, mean, self.theta.T
+            ).softmax(1)
             counts = target.sum(0)[:, None]
-            self.theta.addmm_(target.T, mean - target @ self.theta, alpha=1 / (20 + float(counts.max())))
+            self.theta.addmm_(
+                target.T, mean - target @ self.theta, alpha=1 / (20 + float(counts.max()))
+            )
             return (edges @ self.theta).mul_(mean).mul_(1 - mean)
         graph = self.graph[rows]
         pull = torch.addmm(mean * -tensor(graph.sum(axis=1))[:, None], tensor(graph), self.stored)
@@ -133,16 +146,23 @@ class Lean:
         v = self.draw_visible(self.down(self.chains).mul_(betas))
         field = self.field(v)
         h = draw((field * betas).sigmoid_())
-        energies, order = (v @ self.a + (field * h).sum(1)).view(-1, n), torch.arange(len(v)).view(-1, n)
+        energies, order = (
+            (v @ self.a + (field * h).sum(1)).view(-1, n),
+            torch.arange(len(v)).view(-1, n),
+        )
         for rung in range(self.n_temperatures - 1):
             gain = (betas[n * rung + n] - betas[n * rung]) * (energies[rung] - energies[rung + 1])
             taken = torch.rand(n).log_() < gain
             for array in energies, order:
-                array[rung : rung + 2] = torch.where(taken, array[rung : rung + 2].flip(0), array[rung : rung + 2])
+                array[rung : rung + 2] = torch.where(
+                    taken, array[rung : rung + 2].flip(0), array[rung : rung + 2]
+                )
         self.chains = h[order.flatten()]
         return v[order[-1]], field[order[-1]].sigmoid_()
 
-    def generative(self, v: Tensor, field: Tensor, target: Tensor, rows: Any, weight: float) -> list[Any]:
+    def generative(
+        self, v: Tensor, field: Tensor, target: Tensor, rows: Any, weight: float
+    ) -> list[Any]:
         """Returns (rows, coefficients) for the two phases."""
         if self.model == "ClassRBM":
             mean = field.addmm_(target, self.theta).sigmoid_()
@@ -159,11 +179,15 @@ class Lean:
             negative = self.draw_visible(self.down(h))
             field = self.field(negative)
             if self.model == "ClassRBM":
-                labels = torch.multinomial(torch.addmm(self.beta, h, self.theta.T).softmax(1), 1)[:, 0]
+                labels = torch.multinomial(torch.addmm(self.beta, h, self.theta.T).softmax(1), 1)[
+                    :, 0
+                ]
                 field += self.theta[labels]
             negative_mean = field.sigmoid_()
             if self.model == "ClassRBM":
-                self.add_outcome_gradient(one_hot(labels, len(self.beta)).float(), negative_mean, -weight)
+                self.add_outcome_gradient(
+                    one_hot(labels, len(self.beta)).float(), negative_mean, -weight
+                )
             if self.sampler == "pcd":
                 self.chains = draw(negative_mean)
         if self.model in ("SLRBM", "GraphRBM"):
@@ -183,18 +207,25 @@ class Lean:
         self.mean = self.encode(first).to_dense().nanmean(0)
         self.has_gaps = not sparse.issparse(X) and bool(np.isnan(first).any())
         self.W = torch.randn(len(self.mean), self.n_components) * 0.01
-        self.theta, self.beta = torch.randn(n_outputs, self.n_components) * 0.01, torch.zeros(n_outputs)
+        self.theta, self.beta = (
+            torch.randn(n_outputs, self.n_components) * 0.01,
+            torch.zeros(n_outputs),
+        )
         self.a = self.mean.clone() if self.visible == "gaussian" else self.mean.logit(1e-4)
         self.b, self.log_variance = -self.mean @ self.W, torch.zeros_like(self.a)
         n_copies = self.n_temperatures if self.sampler == "pt" else 1
         self.chains = torch.zeros(n_copies * self.batch_size, self.n_components)
-        self.betas = (1 - torch.linspace(1, 0, n_copies + 1)[1:] ** 2).repeat_interleave(self.batch_size)[:, None]
+        self.betas = (1 - torch.linspace(1, 0, n_copies + 1)[1:] ** 2).repeat_interleave(
+            self.batch_size
+        )[:, None]
         small = [self.a, self.b, *([self.log_variance] if self.visible == "gaussian" else [])]
         small += [self.theta, self.beta] if self.model.startswith(("SRBM", "Class")) else []
         for parameter in *small, self.W:
             parameter.grad = torch.zeros_like(parameter)
         if self.optimizer == "adam":
-            self.adam = torch.optim.Adam([*small, self.W], self.learning_rate, maximize=True, fused=True)
+            self.adam = torch.optim.Adam(
+                [*small, self.W], self.learning_rate, maximize=True, fused=True
+            )
         return small
 
     def fit(self, X: Any, y: Any = None, graph: Any = None) -> "Lean":
@@ -223,13 +254,20 @@ class Lean:
                 n = int(np.ceil(self.generative_fraction * len(v))) if hybrid else len(v)
                 weight = (self.generative_weight if hybrid else 1) / n
                 some = None if target is None else target[:n]
-                stack += self.generative(v[:n], field[:n].clone() if hybrid else field, some, rows, weight)
+                stack += self.generative(
+                    v[:n], field[:n].clone() if hybrid else field, some, rows, weight
+                )
             if self.objective != "generative":
                 coefficients = self.discriminative(field, target)
                 if stack:  # the two terms share their data rows
                     coefficients[:n] += stack.pop(0)[1]
                 stack.append((v, coefficients))
-            self.update(*(torch.cat(part) if len(part) > 1 else part[0] for part in zip(*stack, strict=True)))
+            self.update(
+                *(
+                    torch.cat(part) if len(part) > 1 else part[0]
+                    for part in zip(*stack, strict=True)
+                )
+            )
 
     def update(self, rows: Tensor, coefficients: Tensor) -> None:
         torch.sum(coefficients, 0, out=self.b.grad)
@@ -247,7 +285,10 @@ class Lean:
         self.W = tensor(np.ascontiguousarray(model.components_.T))
         self.a, self.b = tensor(model.intercept_visible_), tensor(model.intercept_hidden_)
         if hasattr(model, "coef_"):
-            self.theta, self.beta = tensor(np.ascontiguousarray(model.coef_)), tensor(model.intercept_)
+            self.theta, self.beta = (
+                tensor(np.ascontiguousarray(model.coef_)),
+                tensor(model.intercept_),
+            )
         return self
 
     def transform(self, X: Any) -> Tensor:
@@ -281,17 +322,21 @@ class Lean:
         v = self.encode(X)
         fields, flips = self.field(v), 1 - 2 * v
         rows = zip(fields, flips, strict=True)
-        flipped = torch.stack([softplus(torch.addcmul(f, flip[:, None], self.W)).sum(1) for f, flip in rows])
+        flipped = torch.stack(
+            [softplus(torch.addcmul(f, flip[:, None], self.W)).sum(1) for f, flip in rows]
+        )
         return -softplus(flipped - softplus(fields).sum(1, keepdim=True) + flips * self.a).sum(1)
 
     def log_weights(self, n_runs: int, n_steps: int) -> Tensor:
         """Annealed importance sampling from the base-rate model."""
         base, betas = self.mean.logit(1e-4), np.linspace(0, 1, n_steps + 1).tolist()
         v, total = draw(base.sigmoid().expand(n_runs, -1)), torch.zeros(n_runs)
-        for before, after in zip(betas[:-1], betas[1:], strict=True):
+        for before, after in pairwise(betas):
             field = self.field(v)
             hot = field * after
-            total += (after - before) * (v @ (self.a - base)) + (softplus(hot) - softplus(field * before)).sum(1)
+            total += (after - before) * (v @ (self.a - base)) + (
+                softplus(hot) - softplus(field * before)
+            ).sum(1)
             bias = torch.lerp(base, self.a, after)
             v = draw(torch.addmm(bias, draw(hot.sigmoid_()), self.W.T, alpha=after).sigmoid_())
         return total

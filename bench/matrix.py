@@ -58,12 +58,23 @@ def inputs(folder: Path | None) -> dict[str, tuple[Any, Any]]:
 def pair(data: str, **options: Any) -> tuple[Any, Lean]:
     """A fastrbm estimator and a lean loop that do the same work."""
     visible = {"Gaussian": "gaussian", "categorical": "categorical"}.get(data, "bernoulli")
-    slow = options.get("optimizer") == "adam" or data == "Gaussian" or options.get("model") == "SRBMRegressor"
+    slow = (
+        options.get("optimizer") == "adam"
+        or data == "Gaussian"
+        or options.get("model") == "SRBMRegressor"
+    )
     lean = Lean(visible=visible, learning_rate=0.002 if slow else 0.05, **options)
     ours = getattr(fastrbm, lean.model)(random_state=0)
-    settings = PLAIN | {"dropout": 0, "input_dropout": 0, "weight_decay": 0, "outcome_variance": 1.0}
+    settings = PLAIN | {
+        "dropout": 0,
+        "input_dropout": 0,
+        "weight_decay": 0,
+        "outcome_variance": 1.0,
+    }
     settings |= vars(lean) | {"momentum": 0.9 * (lean.optimizer == "adam")}
-    return ours.set_params(**{name: settings[name] for name in settings.keys() & ours.get_params()}), lean
+    return ours.set_params(
+        **{name: settings[name] for name in settings.keys() & ours.get_params()}
+    ), lean
 
 
 CLASSIFIER, ADAM = {"model": "SRBMClassifier"}, {"optimizer": "adam"}
@@ -135,7 +146,10 @@ def training(data: dict[str, tuple[Any, Any]], shrink: int) -> Iterator[Cell]:
     X = data["MNIST"][0]
     for n_rows in 1, 100, 1000:
         ours, lean = pair("MNIST")
-        calls = partial(ours.fit(X[:2000]).partial_fit, X[:n_rows]), partial(lean.fit(X[:2000]).epoch, X[:n_rows])
+        calls = (
+            partial(ours.fit(X[:2000]).partial_fit, X[:n_rows]),
+            partial(lean.fit(X[:2000]).epoch, X[:n_rows]),
+        )
         yield Cell("partial_fit", "RBM, MNIST", *calls, n_rows, 5 * 784 * 500)
 
 
@@ -165,10 +179,14 @@ def inference(data: dict[str, tuple[Any, Any]], shrink: int) -> Iterator[Cell]:
     for order in "mf1", "mf2":
         ours, lean = fitted(data, "MNIST", inference=order, **CLASSIFIER)
         theirs = partial(lambda m: m.posterior(m.field(tensor(X)), torch.eye(10)[y]), lean)
-        yield Cell("posterior", f"MNIST, {order}", partial(ours.posterior, X, y), theirs, len(X), 784 * 500)
+        yield Cell(
+            "posterior", f"MNIST, {order}", partial(ours.posterior, X, y), theirs, len(X), 784 * 500
+        )
     mlp = MLPClassifier((500,), max_iter=1).fit(X, y)
     calls = (partial(call, X[:1]) for call in (ours.predict, lean.predict_proba))
-    yield Cell("predict", "MNIST", *calls, 1, 784 * 500, {"MLPClassifier": partial(mlp.predict, X[:1])})
+    yield Cell(
+        "predict", "MNIST", *calls, 1, 784 * 500, {"MLPClassifier": partial(mlp.predict, X[:1])}
+    )
 
 
 def chains(data: dict[str, tuple[Any, Any]], shrink: int) -> Iterator[Cell]:
@@ -177,12 +195,29 @@ def chains(data: dict[str, tuple[Any, Any]], shrink: int) -> Iterator[Cell]:
         ours, lean = fitted(data, name, sampler="pcd")
         size, steps = 2 * lean.W.numel(), n_steps // (5 if name == "20 Newsgroups" else 1)
         for n_rows in (200, 1, 1000) if name == "MNIST" else (200,):
-            calls = partial(ours.sample, n_rows, n_steps=steps, method="paper"), partial(lean.sample, n_rows, steps)
+            calls = (
+                partial(ours.sample, n_rows, n_steps=steps, method="paper"),
+                partial(lean.sample, n_rows, steps),
+            )
             yield Cell("sample", f"{name}, {steps} steps", *calls, n_rows, steps * size)
     ais = partial(ours.log_partition, "ais", n_runs=100, n_steps=3 * n_steps, random_state=None)
-    yield Cell("AIS", f"MNIST, {3 * n_steps} steps", ais, partial(lean.log_weights, 100, 3 * n_steps), 100, 3 * n_steps * size)
+    yield Cell(
+        "AIS",
+        f"MNIST, {3 * n_steps} steps",
+        ais,
+        partial(lean.log_weights, 100, 3 * n_steps),
+        100,
+        3 * n_steps * size,
+    )
     X = data["MNIST with NaN"][0][: 1000 // shrink]
-    yield Cell("impute", "MNIST, 100 steps", partial(ours.impute, X), partial(lean.impute, X, 100), len(X), 100 * size)
+    yield Cell(
+        "impute",
+        "MNIST, 100 steps",
+        partial(ours.impute, X),
+        partial(lean.impute, X, 100),
+        len(X),
+        100 * size,
+    )
     X = data["MNIST"][0][: 1000 // shrink]
     calls = (partial(model.score_samples, X) for model in (ours, lean))
     yield Cell("score_samples", "MNIST", *calls, len(X), size / 2)
@@ -198,7 +233,11 @@ def chart(rows: list[dict[str, Any]], path: Path) -> None:
     rows = [row for row in rows if row["operation"] == "fit" and "fastest library" in row][::-1]
     ax = plt.subplots(figsize=(8, 0.42 * len(rows) + 1), layout="constrained")[1]
     for shift, key in (0.2, "x lean"), (-0.2, "x library"):
-        label = "a lean PyTorch loop" if shift > 0 else "the fastest of scikit-learn, rbms and learnergy"
+        label = (
+            "a lean PyTorch loop"
+            if shift > 0
+            else "the fastest of scikit-learn, rbms and learnergy"
+        )
         bars = ax.barh(np.arange(len(rows)) + shift, [row[key] for row in rows], 0.4, label=label)
         ax.bar_label(bars, fmt=" %.1f", fontsize=8)
     ax.set_yticks(range(len(rows)), [row["case"].removeprefix("RBM, ") for row in rows])
@@ -227,8 +266,16 @@ def main() -> None:
             results = race({"ours": cell.ours, "lean": cell.lean} | others, arguments.repeats)
             seconds = {name: result[0] for name, result in results.items()}
             ours = seconds["ours"]
-            row = {"operation": cell.group, "case": cell.name, "rows": f"{cell.n_rows:,}", "ms": 1000 * ours}
-            row |= {"% of peak": 100 * cell.n_rows * cell.products / ours / peak, "x lean": seconds["lean"] / ours}
+            row = {
+                "operation": cell.group,
+                "case": cell.name,
+                "rows": f"{cell.n_rows:,}",
+                "ms": 1000 * ours,
+            }
+            row |= {
+                "% of peak": 100 * cell.n_rows * cell.products / ours / peak,
+                "x lean": seconds["lean"] / ours,
+            }
             if others:
                 fastest = min(others, key=seconds.__getitem__)
                 row |= {"x library": seconds[fastest] / ours, "fastest library": fastest}

@@ -31,7 +31,10 @@ def weights_of(model: Any) -> Weights:
 
 
 def fit_learnergy(X: Any, n_components: int, batch_size: int, n_iter: int) -> Weights:
-    model, rows = LearnergyRBM(X.shape[1], n_components, learning_rate=RATE), torch.from_numpy(X).float()
+    model, rows = (
+        LearnergyRBM(X.shape[1], n_components, learning_rate=RATE),
+        torch.from_numpy(X).float(),
+    )
     model.fit(torch.utils.data.TensorDataset(rows, torch.zeros(len(X))), batch_size, n_iter)
     return model.W.detach().T, model.a.detach(), model.b.detach()
 
@@ -40,7 +43,9 @@ def fit_learnergy(X: Any, n_components: int, batch_size: int, n_iter: int) -> We
 def fit_rbms(X: Any, n_components: int, batch_size: int, n_iter: int) -> Weights:
     """Its own step, without the file that its `train` rewrites after every batch."""
     rows = torch.from_numpy(X).float()
-    model = BBRBM.init_parameters(n_components, SimpleNamespace(data=rows), "cpu", torch.float32, 0.01)
+    model = BBRBM.init_parameters(
+        n_components, SimpleNamespace(data=rows), "cpu", torch.float32, 0.01
+    )
     for parameter in model.parameters():
         parameter.grad = torch.zeros_like(parameter)
     optimizer = torch.optim.SGD(model.parameters(), RATE, maximize=True)
@@ -57,7 +62,10 @@ def fit_rbms(X: Any, n_components: int, batch_size: int, n_iter: int) -> Weights
 def libraries(X: Any, **shape: int) -> dict[str, Callable[[], Weights]]:
     calls = {"scikit-learn": lambda: weights_of(BernoulliRBM(learning_rate=RATE, **shape).fit(X))}
     if isinstance(X, np.ndarray):
-        calls |= {"rbms": lambda: fit_rbms(X, **shape), "learnergy": lambda: fit_learnergy(X, **shape)}
+        calls |= {
+            "rbms": lambda: fit_rbms(X, **shape),
+            "learnergy": lambda: fit_learnergy(X, **shape),
+        }
     return calls
 
 

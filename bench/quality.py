@@ -10,7 +10,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import documents, error, images, parser, print_table, split, spread, table, timed, with_validation
+from common import (
+    documents,
+    error,
+    images,
+    parser,
+    print_table,
+    split,
+    spread,
+    table,
+    timed,
+    with_validation,
+)
 from scipy import sparse
 from sklearn import datasets
 from sklearn.compose import TransformedTargetRegressor
@@ -32,7 +43,12 @@ MODELS = ["fastrbm", "MLP", "linear", "SVM", "boosting"]
 
 def pixels(folder: Path, name: str) -> Bunch:
     data = images(folder, name)
-    return Bunch(**{key: np.uint8(np.round(255 * part)) if key[0] == "X" else part for key, part in data.items()})
+    return Bunch(
+        **{
+            key: np.uint8(np.round(255 * part)) if key[0] == "X" else part
+            for key, part in data.items()
+        }
+    )
 
 
 def data_sets(folder: Path | None) -> dict[str, Callable[[], Bunch]]:
@@ -95,14 +111,19 @@ def main() -> None:
         for name in arguments.models:
             compute = partial(measure, name, data, title in REGRESSION, 1 if arguments.quick else 3)
             result = study.measure(f"{title} {name}", compute)
-            row[name], means[name] = f"{spread(result['errors'])} ({result['seconds']:.1f} s)", np.mean(result["errors"])
+            row[name], means[name] = (
+                f"{spread(result['errors'])} ({result['seconds']:.1f} s)",
+                np.mean(result["errors"]),
+            )
         rows.append(row)
         if {"fastrbm", "MLP"} <= means.keys():
             ratios.append((means["fastrbm"] + 1e-12) / (means["MLP"] + 1e-12))
     print_table(rows)
     if ratios:
         wins = sum(ratio <= 1 + 1e-9 for ratio in ratios)
-        print(f"At least as good as the MLP on {wins} of {len(ratios)}; worst ratio {max(ratios):.2f}")
+        print(
+            f"At least as good as the MLP on {wins} of {len(ratios)}; worst ratio {max(ratios):.2f}"
+        )
 
 
 if __name__ == "__main__":

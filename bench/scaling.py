@@ -20,7 +20,9 @@ def threads(data: Bunch) -> None:
     model = SRBM(n_iter=1, random_state=0).fit(X, y)
     jobs = {
         "RBM.fit, 500 hidden": lambda n: RBM(500, n_iter=2, n_jobs=n).fit(X),
-        "RBM.fit, 6,000 hidden": lambda n: RBM(6000, n_iter=1, learning_rate=0.05, batch_size=100, n_jobs=n).fit(X[:15_000]),
+        "RBM.fit, 6,000 hidden": lambda n: RBM(
+            6000, n_iter=1, learning_rate=0.05, batch_size=100, n_jobs=n
+        ).fit(X[:15_000]),
         "SRBM.fit": lambda n: SRBM(n_iter=4, n_jobs=n).fit(X, y),
         "predict_proba": lambda n: model.set_params(n_jobs=n).predict_proba(X),
         "sample": lambda n: model.set_params(n_jobs=n).sample(len(X) // 50),
@@ -34,7 +36,9 @@ def threads(data: Bunch) -> None:
     for name, job in jobs.items():
         seconds = race({"one": partial(job, 1), "two": partial(job, 2)})
         gain = seconds["one"][0] / seconds["two"][0]
-        rows.append({"job": name, "one thread, ms": 1000 * seconds["one"][0], "two are faster by": gain})
+        rows.append(
+            {"job": name, "one thread, ms": 1000 * seconds["one"][0], "two are faster by": gain}
+        )
         if gain > 1.2:
             rows[-1]["serial share by Amdahl's law, %"] = 100 * (2 / gain - 1)
     print_table(rows)
@@ -44,11 +48,16 @@ def growth(data: Bunch) -> None:
     X, model = data.X_train, RBM(128, n_iter=1, batch_size=100)
     tenfold = np.tile(X, (10, 1))
     seconds = race({"once": partial(model.fit, X), "tenfold": partial(model.fit, tenfold)})
-    print(f"Ten times the rows takes {seconds['tenfold'][0] / seconds['once'][0]:.1f} times as long.")
+    print(
+        f"Ten times the rows takes {seconds['tenfold'][0] / seconds['once'][0]:.1f} times as long."
+    )
     stamps: list[float] = []
-    SRBM(n_iter=200).fit(X[:5000], data.y_train[:5000], callback=lambda _: stamps.append(time.perf_counter()))
+    SRBM(n_iter=200).fit(
+        X[:5000], data.y_train[:5000], callback=lambda _: stamps.append(time.perf_counter())
+    )
     epochs = np.diff(stamps)
-    print(f"Of 200 epochs, the last ten take {np.median(epochs[-10:]) / np.median(epochs[:10]):.2f} of the first ten.\n")
+    ratio = np.median(epochs[-10:]) / np.median(epochs[:10])
+    print(f"Of 200 epochs, the last ten take {ratio:.2f} of the time of the first ten.\n")
 
 
 def time_to_two_percent(data: Bunch, n_epochs: int) -> None:
@@ -67,7 +76,9 @@ def time_to_two_percent(data: Bunch, n_epochs: int) -> None:
             seconds, model = timed(partial(clone(recipe).set_params(n_iter=n_iter).fit, X, y))
             if error(model, data.X_test, data.y_test) <= 2:
                 break
-        rows.append({"seed": seed, "fastrbm, s": seconds, "error": error(model, data.X_test, data.y_test)})
+        rows.append(
+            {"seed": seed, "fastrbm, s": seconds, "error": error(model, data.X_test, data.y_test)}
+        )
         rows[-1] |= {"MLP, s": mlp_seconds, "its error": error(mlp, data.X_test, data.y_test)}
     print_table(rows)
 
@@ -82,11 +93,23 @@ def cluster(data: Bunch, quick: bool) -> None:
     import fastrbm.dask
 
     order, model = np.argsort(data.y_train), SRBM(random_state=0, n_iter=1 if quick else "auto")
-    X, y = (da.from_array(part[order], {0: len(order) // 10, 1: -1} if part.ndim == 2 else len(order) // 10) for part in (data.X_train, data.y_train))
+    X, y = (
+        da.from_array(
+            part[order], {0: len(order) // 10, 1: -1} if part.ndim == 2 else len(order) // 10
+        )
+        for part in (data.X_train, data.y_train)
+    )
     rows = []
     seconds, alone = timed(partial(clone(model).fit, data.X_train, data.y_train))
-    rows.append({"fit": "one process", "error": error(alone, data.X_test, data.y_test), "seconds": seconds})
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local, Client(local) as client:
+    rows.append(
+        {"fit": "one process", "error": error(alone, data.X_test, data.y_test), "seconds": seconds}
+    )
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as local,
+        Client(local) as client,
+    ):
         import psutil
 
         X, y = client.persist([X, y])
@@ -95,8 +118,18 @@ def cluster(data: Bunch, quick: bool) -> None:
         seconds = timed(partial(fastrbm.dask.fit, model, X, y))[0]
         traffic = psutil.net_io_counters(pernic=True)["lo"].bytes_sent - before
     n_rounds = model.n_iter_ * -(-len(order) // min(fastrbm.dask.LARGEST_BATCH, len(order) // 10))
-    rows.append({"fit": "two workers, class-sorted", "error": error(model, data.X_test, data.y_test), "seconds": seconds})
-    rows[-1] |= {"rounds": n_rounds, "MB a round": traffic / n_rounds / 1e6, "MB of weights": model.components_.size * 4e-6}
+    rows.append(
+        {
+            "fit": "two workers, class-sorted",
+            "error": error(model, data.X_test, data.y_test),
+            "seconds": seconds,
+        }
+    )
+    rows[-1] |= {
+        "rounds": n_rounds,
+        "MB a round": traffic / n_rounds / 1e6,
+        "MB of weights": model.components_.size * 4e-6,
+    }
     print_table(rows)
 
 
@@ -109,7 +142,12 @@ def main() -> None:
     data = images(arguments.data)
     if arguments.quick:
         data.X_train, data.y_train = data.X_train[:150], data.y_train[:150]
-    calls = [threads, growth, partial(time_to_two_percent, n_epochs=2 if arguments.quick else 30), partial(cluster, quick=arguments.quick)]
+    calls = [
+        threads,
+        growth,
+        partial(time_to_two_percent, n_epochs=2 if arguments.quick else 30),
+        partial(cluster, quick=arguments.quick),
+    ]
     for name, call in zip(parts, calls, strict=True):
         if name in arguments.parts:
             call(data)

@@ -21,7 +21,10 @@ PAPER = PROTOCOL | {"learning_rate": 0.01, "batch_size": 100, "weight_decay": 1e
 MODELS = {  # name: (estimator, published error)
     "RBM, paper's settings": (partial(RBM, **PAPER), 26.8),
     "ClassRBM, paper's settings": (partial(ClassRBM, objective="generative", **PAPER), 23.8),
-    "SLRBM, paper's settings and rule": (partial(SLRBM, rule="paper", graph_weight=0.01, **PAPER), 11.2),
+    "SLRBM, paper's settings and rule": (
+        partial(SLRBM, rule="paper", graph_weight=0.01, **PAPER),
+        11.2,
+    ),
     "RBM": (partial(RBM, random_state=0), ""),
     "GraphRBM": (partial(GraphRBM, random_state=0), ""),
     "SLRBM": (partial(SLRBM, random_state=0), ""),

@@ -44,13 +44,21 @@ PUBLISHED = {  # Table 1
     "sRBM-2nd": (2.21, 23.2),
 }
 PUBLISHED_SEPARATION = {"sRBM": -0.02, "ClassRBM": -0.36, "RBM": -0.61}
-PUBLISHED_BY_SIZE = {500: (7.36, 7.14), 1000: (5.55, 5.28), 2000: (3.88, 3.61), 4000: (2.70, 2.53), 6000: (2.27, 2.21)}
+PUBLISHED_BY_SIZE = {
+    500: (7.36, 7.14),
+    1000: (5.55, 5.28),
+    2000: (3.88, 3.61),
+    4000: (2.70, 2.53),
+    6000: (2.27, 2.21),
+}
 
 
 class Experiment:
-    """One data set. To save time, rates are compared over `pilot_epochs` at `pilot_size` hidden units."""
+    """One data set. To save time, rates are compared in short fits of `pilot_size` units."""
 
-    def __init__(self, study: Study, name: str, data: Bunch, size: int, batch_size: int, pilot_size: int) -> None:
+    def __init__(
+        self, study: Study, name: str, data: Bunch, size: int, batch_size: int, pilot_size: int
+    ) -> None:
         self.study, self.name, self.data, self.batch_size = study, name, data, batch_size
         self.size, self.pilot_size = (16, 8) if study.quick else (size, pilot_size)
         self.pilot_epochs, self.epochs = (1, 2) if study.quick else (10, 100)
@@ -81,7 +89,8 @@ class Experiment:
             return error(model, data.X_val, data.y_val)
 
         errors = self.study.measure(
-            f"{self.name} {kind} rates", lambda: {"validation errors": [*map(validation_error, RATES)]}
+            f"{self.name} {kind} rates",
+            lambda: {"validation errors": [*map(validation_error, RATES)]},
         )
         return RATES[np.argmin(errors["validation errors"])]
 
@@ -91,13 +100,18 @@ class Experiment:
         validation = {"X_val": data.X_val, "y_val": data.y_val}
         if kind == "RBM":  # it has no error to stop on, so it gets the sRBM's epochs
             model.n_iter, validation = self.own_error("sRBM-1st", size)["best epoch"], {}
-        return self.study.fit(f"{self.name} {kind} {size}", model, data.X_train, data.y_train, **validation)
+        return self.study.fit(
+            f"{self.name} {kind} {size}", model, data.X_train, data.y_train, **validation
+        )
 
     def own_error(self, kind: str, size: int | None = None) -> dict[str, Any]:
         def compute() -> dict[str, Any]:
             model = self.model(kind, size)
             best = int(np.argmin([record["validation_loss"] for record in model.history_])) + 1
-            result = {"error": error(model, self.data.X_test, self.data.y_test), "rate": model.learning_rate}
+            result = {
+                "error": error(model, self.data.X_test, self.data.y_test),
+                "rate": model.learning_rate,
+            }
             return result | {"best epoch": best, "epochs": model.n_iter_}
 
         self.rate(kind)
@@ -111,7 +125,9 @@ class Experiment:
             X, X_val, X_test = (embed(part) for part in (data.X_train, data.X_val, data.X_test))
 
             def tuned(learners: list[Any]) -> float:
-                best = min(learners, key=lambda one: error(one.fit(X, data.y_train), X_val, data.y_val))
+                best = min(
+                    learners, key=lambda one: error(one.fit(X, data.y_train), X_val, data.y_val)
+                )
                 return error(best, X_test, data.y_test)
 
             if self.regression:
@@ -135,7 +151,11 @@ def table_one(experiment: Experiment, column: int, models: list[str], features: 
         published = f" (published: {PUBLISHED_SEPARATION[name]})" if column == 0 else ""
         print(f"{name} class separation: {result['separation']:.2f}{published}")
     print_table(
-        [{experiment.name: name, "published": PUBLISHED[name][column]} | rows[name] for name in PUBLISHED if name in rows]
+        [
+            {experiment.name: name, "published": PUBLISHED[name][column]} | rows[name]
+            for name in PUBLISHED
+            if name in rows
+        ]
     )
 
 
@@ -152,13 +172,27 @@ def news_figures(experiment: Experiment) -> None:
     study, data, model = experiment.study, experiment.data, experiment.model("sRBM-1st")
     topics = list(data.target_names)
     study.figure("figure-3", lambda: plot.class_similarity(model, class_names=topics))
-    study.figure("figure-4", lambda: plot.top_features(model, feature_names=data.feature_names, class_names=topics))
+    study.figure(
+        "figure-4",
+        lambda: plot.top_features(model, feature_names=data.feature_names, class_names=topics),
+    )
 
     def generated_words() -> Any:
         axes = plt.subplots(1, 3, figsize=(9, 9), layout="constrained")[1]
-        for ax, topic in zip(axes, topics[:3] if study.quick else ["rec.autos", "sci.space", "comp.sys.mac.hardware"], strict=True):
-            drawn = model.sample(100, topics.index(topic), 0, method="paper", n_steps=5 if study.quick else 1000)
-            words, counts = zip(*Counter(dict(zip(data.feature_names, drawn.sum(axis=0), strict=True))).most_common(50), strict=True)
+        for ax, topic in zip(
+            axes,
+            topics[:3] if study.quick else ["rec.autos", "sci.space", "comp.sys.mac.hardware"],
+            strict=True,
+        ):
+            drawn = model.sample(
+                100, topics.index(topic), 0, method="paper", n_steps=5 if study.quick else 1000
+            )
+            words, counts = zip(
+                *Counter(dict(zip(data.feature_names, drawn.sum(axis=0), strict=True))).most_common(
+                    50
+                ),
+                strict=True,
+            )
             ax.barh(words[::-1], counts[::-1])
             ax.set(title=topic, xlabel="documents of 100", ymargin=0)
         return axes[0]
@@ -195,12 +229,17 @@ def regression(study: Study, sets: dict[str, Bunch]) -> None:
             data[part] = data[part].astype(float)
         experiment = Experiment(study, name, data, 1000, 100, 1000)
         row = {"RMSE": name, "ridge": experiment.on_features(None)["ridge"]}
-        row |= {f"{kind.removesuffix('-1st')}+ridge": experiment.on_features(kind)["ridge"] for kind in ("RBM", "sRBM-1st")}
+        row |= {
+            f"{kind.removesuffix('-1st')}+ridge": experiment.on_features(kind)["ridge"]
+            for kind in ("RBM", "sRBM-1st")
+        }
         rows.append(row | {kind: experiment.own_error(kind)["error"] for kind in MODELS[:2]})
     print_table(rows)
 
     def bars() -> Any:
-        axes = plt.subplots(1, len(rows), figsize=(5 * len(rows), 3), layout="constrained", squeeze=False)[1][0]
+        axes = plt.subplots(
+            1, len(rows), figsize=(5 * len(rows), 3), layout="constrained", squeeze=False
+        )[1][0]
         for ax, row in zip(axes, rows, strict=True):
             ax.bar(list(row)[1:], list(row.values())[1:])
             ax.set(title=row["RMSE"], ylabel="RMSE")
@@ -210,11 +249,25 @@ def regression(study: Study, sets: dict[str, Bunch]) -> None:
 
 
 def main() -> None:
-    parts = ["mnist", "mnist-features", "mnist-figures", "news", "news-figures", "regression", "sizes"]
+    parts = [
+        "mnist",
+        "mnist-features",
+        "mnist-figures",
+        "news",
+        "news-figures",
+        "regression",
+        "sizes",
+    ]
     options = parser(__doc__)
     options.add_argument("--parts", nargs="+", choices=parts, default=parts)
     options.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
-    options.add_argument("--sizes", nargs="+", type=int, choices=list(PUBLISHED_BY_SIZE), default=list(PUBLISHED_BY_SIZE))
+    options.add_argument(
+        "--sizes",
+        nargs="+",
+        type=int,
+        choices=list(PUBLISHED_BY_SIZE),
+        default=list(PUBLISHED_BY_SIZE),
+    )
     arguments = options.parse_args()
     study, folder, wanted = Study("srbm_paper", arguments), arguments.data, set(arguments.parts)
     mnist = Experiment(study, "mnist", images(folder), 6000, 100, 500)
@@ -228,7 +281,10 @@ def main() -> None:
     if "news-figures" in wanted:
         news_figures(news)
     if "regression" in wanted:
-        sets = {name: table(folder, name) for name in (["pol", "blogfeedback"] if folder else ["friedman"])}
+        sets = {
+            name: table(folder, name)
+            for name in (["pol", "blogfeedback"] if folder else ["friedman"])
+        }
         if folder and (folder / datasets.CT_FILE).exists():
             sets["CT slices"] = datasets.load_ct_slices(folder)
         regression(study, sets)

@@ -14,8 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from common import RESULTS
-from matplotlib.axes import Axes
-from matplotlib.pyplot import close
 
 from fastrbm._resources import max_threads
 
@@ -39,16 +37,18 @@ class Study:
         if not path.exists():
             start = time.process_time()
             result = compute()
-            result |= {"cpu seconds": round(time.process_time() - start), "threads": max_threads(None)}
+            result |= {
+                "cpu seconds": round(time.process_time() - start),
+                "threads": max_threads(None),
+            }
             path.write_text(json.dumps(result) + "\n")
         return json.loads(path.read_text())
 
     def fit(self, key: str, model: Any, *data: Any, **options: Any) -> Any:
         return model.fit(*data, checkpoint=self.models / f"{self._stem(key)}.rbm", **options)
 
-    def figure(self, name: str, draw: Callable[[], Axes]) -> None:
+    def figure(self, name: str, draw: Callable[[], Any]) -> None:
+        """`draw` returns Matplotlib axes."""
         path = self.results / f"{name}.png"
         if not path.exists():
-            figure = draw().figure
-            figure.savefig(path, dpi=80)
-            close(figure)
+            draw().figure.savefig(path, dpi=80)

@@ -7,7 +7,7 @@ import numpy as np
 from fastrbm._fitting import Fitting
 from fastrbm._generation import Generation
 from fastrbm._likelihood import Likelihood
-from fastrbm._training import Rows, Settings
+from fastrbm._training import Settings
 
 T = TypeVar("T")
 

@@ -31,7 +31,7 @@ def choose_encoding(table: Table, extremes: Extremes, visible: Any, supervised: 
     }
     kinds[list(categories)] = "categorical"
     low, high = _flushed(np.nan_to_num([extremes.low, extremes.high]))
-    for column in np.flatnonzero(np.maximum(-low, high) > LARGEST):
+    for column in np.flatnonzero(np.maximum(-low, high) > LARGEST).tolist():
         raise ValueError(f"Column {table.name(column)} has values beyond {LARGEST:g}. Rescale it.")
     offset, span, gain, shift = np.zeros((4, n_columns))
     span += 1

@@ -49,7 +49,8 @@ def write_container(path: Path, header: dict[str, Any], arrays: list[Array]) -> 
         with partial.open("xb") as file:
             if path.exists():
                 partial.chmod(path.stat().st_mode)
-            for part in prefix, text, *(array.reshape(-1).view(np.uint8).data for array in arrays):
+            parts: list[Any] = [prefix, text, *(array.reshape(-1) for array in arrays)]
+            for part in parts:
                 file.write(part)
                 digest.update(part)
             file.write(digest.digest())
@@ -73,7 +74,10 @@ def read_container(path: Path) -> tuple[dict[str, Any], list[Array]]:
                 f"{path} has format {version}, newer than the {FORMAT} that this release reads. "
                 "Upgrade fastrbm."
             )
-        size, expected = os.fstat(file.fileno()).st_size, len(prefix) + n_header + n_data + DIGEST_BYTES
+        size, expected = (
+            os.fstat(file.fileno()).st_size,
+            len(prefix) + n_header + n_data + DIGEST_BYTES,
+        )
         if size != expected:
             state = "truncated" if size < expected else "oversized"
             raise ModelFileError(f"{path} is {state}: it has {size:,} bytes, not {expected:,}.")

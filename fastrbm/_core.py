@@ -175,7 +175,12 @@ class Core(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Parameters, BaseEs
     def _check_columns(self, X: Data, table: Table, reset: bool) -> None:
         named = hasattr(X, "columns")
         # With no names and the right count, scikit-learn's check would find nothing, slowly.
-        if reset or named or table.numbers.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+        if (
+            reset
+            or named
+            or table.numbers.shape[1] != self.n_features_in_
+            or hasattr(self, "feature_names_in_")
+        ):
             validate_data(self, X if named else table.numbers, reset=reset, skip_check_array=True)
 
     def _read(self, X: Data) -> tuple[Table, Matrix]:

@@ -107,7 +107,9 @@ class Encoding:
         return bias
 
     def check_range(self, table: Table, extremes: Extremes) -> None:
-        for column in np.flatnonzero(self.strict & ((extremes.low < 0) | (extremes.high > 1))):
+        for column in np.flatnonzero(
+            self.strict & ((extremes.low < 0) | (extremes.high > 1))
+        ).tolist():
             raise ValueError(
                 f"Column {table.name(column)} has values from {extremes.low[column]:g} to "
                 f"{extremes.high[column]:g}, but Bernoulli units take [0, 1]. Rescale it, or use "
@@ -134,7 +136,7 @@ class Encoding:
     def log_jacobian(self, X: Matrix) -> Array:
         """What turns a density of the units into a density of the user's cells."""
         total = np.full(X.shape[0], -np.log(self.span[self.kinds == "gaussian"]).sum())
-        for column in np.flatnonzero(self.gain):
+        for column in np.flatnonzero(self.gain).tolist():
             scaled = (dense_column(X, column) - self.offset[column]) / self.span[column]
             total += np.log(self.gain[column] / np.hypot(1, scaled))
         return total

@@ -56,6 +56,10 @@ class Fitting(Core):
         """The estimator's own terms, before and after the generative one."""
         return [], []
 
+    def _side_input(self) -> Rows | None:
+        """Other data that the fit depends on, and a checkpoint must therefore match."""
+        return None
+
     def _stops_early_by_default(self) -> bool:
         return False
 
@@ -102,7 +106,7 @@ class Fitting(Core):
             fresh = not (self.warm_start and self.__sklearn_is_fitted__())
             rows = draft._read_rows(X, y, sample_weight, fresh)
             validation = draft._read_validation(X_val, y_val)
-            settings = draft._settings(len(rows), rows.labelled.all(), streaming=False)
+            settings = draft._settings(len(rows), rows.all_labelled, streaming=False)
             draft._begin(rows, settings, fresh)
             draft._state.restart()
             progress = draft._plan(rows, settings, validation is not None)
@@ -122,7 +126,7 @@ class Fitting(Core):
         with self._draft() as draft:
             fresh = not self.__sklearn_is_fitted__()
             rows = draft._read_rows(X, y, sample_weight, fresh, classes)
-            settings = draft._settings(len(rows), rows.labelled.all(), streaming=True)
+            settings = draft._settings(len(rows), rows.all_labelled, streaming=True)
             draft._begin(rows, settings, fresh)
             session = draft._session(rows, settings, draft._network)
             # The end of a stream is unknown, so the rate falls as 1 / sqrt(step).
@@ -157,7 +161,9 @@ class Fitting(Core):
         table = read_table(X)
         self._check_columns(X, table, reset=fresh)
         if y is None and type(None) not in self._target_types:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
         extremes = find_extremes(table)
         if fresh:
             self._network = None
@@ -174,7 +180,9 @@ class Fitting(Core):
             targets = self._target.encode(y)
             check_consistent_length(matrix, targets)
         if sample_weight is not None:
-            weights = _check_sample_weight(sample_weight, matrix, dtype=float, ensure_non_negative=True)
+            weights = _check_sample_weight(
+                sample_weight, matrix, dtype=float, ensure_non_negative=True
+            )
         weights = self._row_weights(targets, weights)
         if weights is not None:
             if not weights.any():
@@ -203,7 +211,9 @@ class Fitting(Core):
                 )
             self._state, self._target = copy.deepcopy(self._state), copy.copy(self._target)
             return
-        self._state = State(int(check_random_state(self.random_state).randint(2**63, dtype=np.int64)))
+        self._state = State(
+            int(check_random_state(self.random_state).randint(2**63, dtype=np.int64))
+        )
         self.history_: list[dict[str, float]] = []
         self.n_iter_ = 0
         self._starts = None
@@ -216,9 +226,13 @@ class Fitting(Core):
         sample = spread_rows(rows.X, int(np.clip(len(rows) // 20, 3000, 20_000)))
         mean = Model(Network(encoding.n_visible, 1, 0), encoding, Head, 0, 1).mean_units(sample)
         network["visible_mean"][:] = mean
-        network["visible_bias"][:] = network["base_bias"][:] = encoding.base_bias(mean, sample.shape[0])
+        network["visible_bias"][:] = network["base_bias"][:] = encoding.base_bias(
+            mean, sample.shape[0]
+        )
         network.randomise(self._state.seed, settings.initial_scale)
-        network["hidden_bias"][:] = -np.einsum("v,vh->h", network["visible_mean"], network["weights"])
+        network["hidden_bias"][:] = -np.einsum(
+            "v,vh->h", network["visible_mean"], network["weights"]
+        )
         network["hidden_mean"][:] = 0.5
         return network
 
@@ -244,7 +258,9 @@ class Fitting(Core):
             initial=self._network if refit else None,
         )
 
-    def _resume(self, path: Path, progress: Progress, rows: Rows, validation: Rows | None) -> Progress:
+    def _resume(
+        self, path: Path, progress: Progress, rows: Rows, validation: Rows | None
+    ) -> Progress:
         parameters = self.get_params()
         for name in "verbose", "n_jobs", "warm_start":
             del parameters[name]
@@ -252,7 +268,7 @@ class Fitting(Core):
             del parameters["random_state"]
         fingerprint = {
             "parameters": json.dumps(to_plain(parameters, [])),
-            "rows": [part.checksum() for part in (rows, validation) if part is not None],
+            "rows": [part.checksum() for part in (rows, validation, self._side_input()) if part],
         }
         if not path.parent.is_dir():
             raise FileNotFoundError(f"The checkpoint's folder, {path.parent}, does not exist.")
@@ -269,7 +285,7 @@ class Fitting(Core):
                     f"The checkpoint {path} comes from a fit with other {part}. Delete it, or "
                     "give another path."
                 )
-        vars(self).update(vars(saved) | self.get_params())
+        self.__dict__ = vars(self) | vars(saved) | self.get_params()
         return resumed
 
     def _session(self, rows: Rows, settings: Settings, network: Network) -> Session:

@@ -107,7 +107,7 @@ class Generation(Core):
             label_strength,
             n_steps,
             n_copies,
-            not self._encoding.graded if draw == "auto" else draw,
+            not self._encoding.graded if draw == "auto" else bool(draw),
             int(generator.integers(2**63)),
             model.threads(n_samples * n_copies * n_steps),
         )
@@ -124,7 +124,10 @@ class Generation(Core):
         if method == "paper":
             starts = np.full_like(starts, 0.5)
         elif self._starts is not None:
-            numbers, starts = self._starts.choose(targets, n_samples, generator), self._starts.hidden
+            numbers, starts = (
+                self._starts.choose(targets, n_samples, generator),
+                self._starts.hidden,
+            )
         return np.pad(starts.astype(np.float32), [(0, 0), (0, -starts.shape[1] % 16)]), numbers
 
     def gibbs(self, X: Data, random_state: Any = None) -> Data:
@@ -178,7 +181,9 @@ class Generation(Core):
         check_scalar(n_steps, "n_steps", Integral, min_val=1, max_val=MOST_STEPS)
         self._encoding.check_range(table, find_extremes(table))
         targets = None if y is None else self._read_targets(y, matrix.shape[0])
-        generator = np.random.default_rng(draw_seed(0 if random_state is None and not draw else random_state))
+        generator = np.random.default_rng(
+            draw_seed(0 if random_state is None and not draw else random_state)
+        )
         gaps = rows, columns = find_gaps(table)
         cells = np.empty(len(rows))
         incomplete = np.unique(rows)

@@ -68,20 +68,20 @@ class SLRBM(GraphRegularised):
 
     @staticmethod
     def _sharpness(n_hidden: int) -> float:
-        return KNOB["sharp"] / np.sqrt(n_hidden)
+        return 20 / np.sqrt(n_hidden)
 
     def _terms(self, model: Model, rows: Rows, state: State) -> tuple[list[Term], list[Term]]:
-        if not rows.labelled.all():
+        if not rows.all_labelled:
             raise ValueError("SLRBM needs a label for every row.")
         n_hidden = model.network.n_hidden
         if state.centres is None:
             state.centres = Network(1, n_hidden, self._target.n_outputs)
             state.centres["theta"][:] = 0.5
         sharpness = self._sharpness(n_hidden)
-        weight = self._weight(KNOB["weight"] * model.network.n_visible * sharpness)
+        # The penalty competes with log p(v), which grows with the number of visible units.
+        weight = self._weight(0.4 * model.network.n_visible * sharpness)
         return self._placed(Signed(weight, self._literal, state.centres, sharpness))
 
-KNOB = {"sharp": 20, "weight": 0.4}
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class GraphRBM(GraphRegularised):
@@ -93,6 +93,7 @@ class GraphRBM(GraphRegularised):
     n_neighbors: int = 10
     weights: str = "binary"
     heat_width: float | str = "auto"
+    _graph = None  # the user's, during a fit
 
     def fit(
         self,
@@ -114,6 +115,9 @@ class GraphRBM(GraphRegularised):
         finally:
             del self._graph
 
+    def _side_input(self) -> Rows | None:
+        return None if self._graph is None else Rows(checked_matrix(self._graph), has_gaps=False)
+
     def _neighbour_graph(self, model: Model, X: Matrix) -> Matrix:
         n_rows = X.shape[0]
         if n_rows == 1:
@@ -127,7 +131,7 @@ class GraphRBM(GraphRegularised):
 
     def _terms(self, model: Model, rows: Rows, state: State) -> tuple[list[Term], list[Term]]:
         n_rows = rows.X.shape[0]
-        if getattr(self, "_graph", None) is None:
+        if self._graph is None:
             graph = self._neighbour_graph(model, rows.X)
         else:
             graph = sparse.csr_array(checked_matrix(self._graph), dtype=float)
@@ -138,5 +142,5 @@ class GraphRBM(GraphRegularised):
         if state.row_means is None:
             state.row_means = np.full(shape, -1, np.float32)
         degree = abs(graph).sum() / n_rows or 1
-        weight = self._weight(KNOB.get("graph", 0.05) * model.network.n_visible / degree / shape[1])
+        weight = self._weight(0.1 * model.network.n_visible / degree / shape[1])
         return self._placed(Neighbours(weight, self._literal, graph, state.row_means))

@@ -29,18 +29,20 @@ class LogPartition(NamedTuple):
     standard_error: float
 
 
-def _log2_visible_states(model: Model) -> float:
-    encoding, total = model.encoding, 0.0
+def _n_states(model: Model) -> Array:
+    """Of each column; infinite where they cannot be listed."""
+    encoding, counts = model.encoding, np.empty(len(model.encoding.kinds))
     for kind, members in encoding.members.items():
-        for size, count in zip(*np.unique(encoding.sizes[members], return_counts=True), strict=True):
-            states = unit_type(kind).states(size)
-            total += np.inf if states is None else count * np.log2(len(states))
-    return total
+        counts[members] = unit_type(kind).n_states(encoding.sizes[members])
+    return counts
+
+
+def _log2_visible_states(model: Model) -> float:
+    return float(np.log2(_n_states(model)).sum())
 
 
 def _sum_over_visible(model: Model) -> float:
-    encoding = model.encoding
-    shape = [len(unit_type(k).states(s)) for k, s in zip(encoding.kinds, encoding.sizes, strict=True)]
+    encoding, shape = model.encoding, _n_states(model).astype(int)
     n_states, parts = int(np.prod(shape)), []
     places = n_states // np.cumprod(shape)
     for first in range(0, n_states, 2**16):
@@ -59,7 +61,9 @@ def _exact(model: Model) -> LogPartition:
         )
     if visible_bits < n_hidden:
         return LogPartition(_sum_over_visible(model), 0.0)
-    return LogPartition(float(logsumexp(HiddenWeights(model, model.threads(2**n_hidden)).run())), 0.0)
+    return LogPartition(
+        float(logsumexp(HiddenWeights(model, model.threads(2**n_hidden)).run())), 0.0
+    )
 
 
 def _annealed(model: Model, X: Matrix, n_runs: int, n_steps: int, seed: int) -> LogPartition:
@@ -75,10 +79,14 @@ def _annealed(model: Model, X: Matrix, n_runs: int, n_steps: int, seed: int) -> 
         # Each run bounds its own row's log p(v), so the bounds are averaged as logarithms.
         return LogPartition(float(estimates.mean()), float(estimates.std(ddof=1) / np.sqrt(n_runs)))
     value = logsumexp(estimates) - np.log(n_runs)
-    return LogPartition(float(value), float(np.exp(estimates - value).std(ddof=1) / np.sqrt(n_runs)))
+    return LogPartition(
+        float(value), float(np.exp(estimates - value).std(ddof=1) / np.sqrt(n_runs))
+    )
 
 
 class Likelihood(Core):
+    _partitions: tuple[bytes, dict[Any, LogPartition]] = (b"", {})
+
     def free_energy(self, X: Data) -> Array:
         """-log p(v) - log Z for each row: the higher, the more unusual the row."""
         return -self._infer(Quantity.LOG_WEIGHT, X)
@@ -137,8 +145,8 @@ class Likelihood(Core):
             matrix = self._read_complete(X)
 
         # The weights can be changed in place, so the cache goes by their values.
-        weights = hashlib.blake2b(model.network.values).digest()
-        cached_weights, cache = getattr(self, "_partitions", (None, {}))
+        weights = hashlib.blake2b(model.network.values.data).digest()
+        cached_weights, cache = self._partitions
         if cached_weights != weights:
             cache = {}
             self._partitions = weights, cache

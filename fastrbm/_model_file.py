@@ -1,4 +1,4 @@
-"""What a model file holds. Arrays are stored in their mathematical shapes, not the native layout."""
+"""What a model file holds. Arrays have their mathematical shapes, not the native layout."""
 
 from dataclasses import fields
 from os import PathLike
@@ -46,7 +46,9 @@ def _require(condition: Any, what: str) -> None:
 
 def _require_floats(array: Array | None, shape: tuple[int, ...], what: str) -> None:
     if array is not None:
-        _require(array.shape == shape and array.dtype.kind == "f" and np.isfinite(array).all(), what)
+        _require(
+            array.shape == shape and array.dtype.kind == "f" and np.isfinite(array).all(), what
+        )
 
 
 def _network(sections: dict[str, Array] | None, shape: tuple[int, int, int]) -> Any:
@@ -135,7 +137,10 @@ def _rebuild(name: str, model: dict[str, Any]) -> tuple[Any, Progress | None]:
     estimator._state = _state(model["state"], shape, n_outputs)
     estimator._starts = starts = model["starts"] and Starts(**model["starts"])
     if starts:
-        n_groups, n_targets = len(starts.counts), min(shape[2], 1 if isinstance(target, Classes) else shape[2])
+        n_groups, n_targets = (
+            len(starts.counts),
+            min(shape[2], 1 if isinstance(target, Classes) else shape[2]),
+        )
         _require_floats(starts.hidden, (n_groups, n_hidden), "starts")
         _require_floats(starts.targets, (n_groups, n_targets), "starts")
         _require_floats(starts.counts, (n_groups,), "starts")
@@ -159,10 +164,19 @@ def read(path: str | PathLike[str]) -> tuple[Any, Progress | None]:
     try:
         header, arrays = read_container(Path(path))
         del header["arrays"]
-        return _rebuild(header["estimator"], {key: from_plain(header[key], arrays) for key in header})
+        return _rebuild(
+            header["estimator"], {key: from_plain(header[key], arrays) for key in header}
+        )
     except ModelFileError:
         raise
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
         raise ModelFileError(f"{path} is damaged: {error}.") from error
 
 

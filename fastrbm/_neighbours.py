@@ -40,7 +40,7 @@ def neighbour_distances(model: Model, X: Matrix, n_neighbors: int) -> Matrix:
     n_neighbors = min(n_neighbors, n_rows - 1, EXACT_UP_TO // 2 - 1)
     n_partitions = 1 if n_rows <= EXACT_UP_TO else N_PARTITIONS
     neighbours = np.empty((n_rows, n_partitions, n_neighbors), np.int64)
-    distances = np.empty(neighbours.shape)
+    distances: Array = np.empty(neighbours.shape)
     generator = np.random.default_rng(0)
     for attempt in range(n_partitions):
         for part in _partition(units, np.arange(n_rows), generator):

@@ -41,8 +41,12 @@ def _stack(parts: Sequence[Data]) -> Data:
         if parts[0].ndim == 1:
             return pd.concat(parts)
         # Partitions may know different categories, which concat would turn into objects.
-        return pd.concat(parts).astype(dict.fromkeys(parts[0].select_dtypes("category"), "category"))
-    return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+        return pd.concat(parts).astype(
+            dict.fromkeys(parts[0].select_dtypes("category"), "category")
+        )
+    return (
+        sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+    )
 
 
 def join(partitions: Sequence[Partition]) -> Partition:
@@ -64,10 +68,10 @@ def witnesses(partition: Partition, visible: Any) -> Partition:
     if sparse.issparse(table.numbers):
         rows.update(table.numbers.argmin(axis=0), table.numbers.argmax(axis=0))
     else:
-        cells = np.ma.masked_invalid(table.numbers, copy=False)
-        rows.update(cells.argmin(axis=0), cells.argmax(axis=0))
+        known = np.ma.masked_invalid(table.numbers)
+        rows.update(known.argmin(axis=0), known.argmax(axis=0))
     declared = np.broadcast_to(np.asarray(visible) == "categorical", X.shape[1])
-    coded = [dense_column(table.numbers, column) for column in np.flatnonzero(declared)]
+    coded = [dense_column(table.numbers, column) for column in np.flatnonzero(declared).tolist()]
     labels = [] if y is None or np.ndim(y) > 1 else [np.asarray(y)]
     if labels and labels[0].dtype.kind == "f" and (labels[0] % 1 > 0).any():
         labels = []
@@ -78,11 +82,17 @@ def witnesses(partition: Partition, visible: Any) -> Partition:
 
 
 def gradient(
-    shared: tuple[Any, Settings], network: Network, partitions: list[Partition], share: float, state: State
+    shared: tuple[Any, Settings],
+    network: Network,
+    partitions: list[Partition],
+    share: float,
+    state: State,
 ) -> tuple[Array, Array, list[Array | None]]:
     """The gradient summed over a sample of the rows; (loss, weight, rows); and the chains."""
     estimator, settings = shared
-    X, y = join([sample(part, share, [state.seed, state.step, i]) for i, part in enumerate(partitions)])
+    X, y = join(
+        [sample(part, share, [state.seed, state.step, i]) for i, part in enumerate(partitions)]
+    )
     size = X.shape[0]
     if not size:
         return np.zeros_like(network.values), np.zeros(3), [state.chains]
@@ -92,7 +102,9 @@ def gradient(
     rows.weights = None if weights is None else weights.astype(np.float32)
     n_supervised = min(settings.n_supervised, size) and max(1, int(rows.labelled.sum()))
     n_positive = -(-size * settings.n_positive // (settings.n_supervised or settings.n_positive))
-    settings = replace(settings, n_positive=n_positive, n_supervised=n_supervised, adam=False, momentum=0)
+    settings = replace(
+        settings, n_positive=n_positive, n_supervised=n_supervised, adam=False, momentum=0
+    )
     model = replace(estimator._model(network), n_jobs=1)
     values, losses = Session(model, settings, state, rows, ([], [])).gradient()
     return values * size, np.append(losses * size, size), [state.chains]

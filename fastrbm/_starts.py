@@ -37,7 +37,9 @@ class Starts:
 
     def keeping_other_classes(self, old: "Starts") -> "Starts":
         kept = ~np.isin(old.targets[:, 0], self.targets[:, 0])
-        return Starts(*(np.concatenate([new, vars(old)[name][kept]]) for name, new in vars(self).items()))
+        return Starts(
+            *(np.concatenate([new, vars(old)[name][kept]]) for name, new in vars(self).items())
+        )
 
 
 def _halve(points: Array, numbers: Array, largest: int) -> list[Array]:
@@ -59,7 +61,9 @@ def find_starts(hidden: Array, targets: Array | None, classes: bool) -> Starts |
     else:
         parts = _halve(targets, numbers, 2 * largest)
     points = np.ascontiguousarray(hidden[:, :128])  # enough units to tell rows apart
-    groups = [g for part in parts if len(part) >= SMALLEST_GROUP for g in _halve(points, part, largest)]
+    groups = [
+        g for part in parts if len(part) >= SMALLEST_GROUP for g in _halve(points, part, largest)
+    ]
     if not groups:
         return None
     return Starts(

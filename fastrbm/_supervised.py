@@ -16,7 +16,7 @@ from fastrbm._base import WIDE, BaseRBM, resolve
 from fastrbm._core import AUTO, POSITIVE, RATE, Section
 from fastrbm._native.inference import Quantity
 from fastrbm._targets import Classes
-from fastrbm._training import Rows, Settings
+from fastrbm._training import Settings
 from fastrbm._typing import Array, Data
 
 
@@ -80,8 +80,16 @@ class Supervised(BaseRBM):
         fewest_epochs = int(np.clip(2_000_000 // n_rows, 5, 20))
         return defaults | {
             "batch_size": batch_size,
-            "n_iter": int(np.clip((8000 if wide else 15000) // steps_per_epoch, fewest_epochs, 40 if n_visible >= 2000 else 200)),
-            "learning_rate": min(0.02, 0.14 / np.sqrt(self._input_size())) if self._uses_adam() else 0.05,
+            "n_iter": int(
+                np.clip(
+                    (8000 if wide else 15000) // steps_per_epoch,
+                    fewest_epochs,
+                    40 if n_visible >= 2000 else 200,
+                )
+            ),
+            "learning_rate": min(0.02, 0.14 / np.sqrt(self._input_size()))
+            if self._uses_adam()
+            else 0.05,
             "momentum": 0.9,
         }
 
@@ -108,7 +116,9 @@ class Supervised(BaseRBM):
             dropout=chosen["dropout"],
             input_dropout=chosen["input_dropout"],
             initial_scale=(1 if n_visible >= WIDE else 2.5) / np.sqrt(n_visible),
-            self_training=0.0 if all_labelled or not isinstance(self._target, Classes) else self.self_training,
+            self_training=0.0
+            if all_labelled or not isinstance(self._target, Classes)
+            else self.self_training,
         )
 
     def _logits(self, X: Data) -> Array:

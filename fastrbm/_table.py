@@ -27,12 +27,14 @@ class Table:
 
 def read_table(X: Data) -> Table:
     if hasattr(X, "__dask_graph__"):
-        raise TypeError("X is a Dask collection. Use the functions in fastrbm.dask, or X.compute().")
+        raise TypeError(
+            "X is a Dask collection. Use the functions in fastrbm.dask, or X.compute()."
+        )
     if hasattr(X, "iloc") and X.ndim == 2:
         return _read_frame(X)
     if not sparse.issparse(X):
         if isinstance(X, np.ma.MaskedArray):
-            X = X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan)
+            X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
         elif not isinstance(X, np.ndarray):
             array = np.asarray(X)
             # NumPy turns every cell of a mixed list into text.
@@ -46,7 +48,13 @@ def read_table(X: Data) -> Table:
 
 
 def checked_matrix(X: Data) -> Matrix:
-    if type(X) is np.ndarray and X.ndim == 2 and X.dtype in NATIVE_DTYPES and 0 < X.shape[1] <= MOST_COLUMNS and len(X):
+    if (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.dtype in NATIVE_DTYPES
+        and 0 < X.shape[1] <= MOST_COLUMNS
+        and len(X)
+    ):
         return X  # scikit-learn's check costs more than predicting a row
     if sparse.issparse(X) and X.format in ("csr", "csc", "bsr"):
         # A new object, because the check may recast the index arrays.
@@ -100,7 +108,8 @@ def _read_columns(columns: list[Array], frame: Any, categorical: set[int] | None
         if cells.dtype == object:
             types = set(map(type, cells))
             if not types <= {str, type(None)}:
-                cells = np.where([is_missing(cell) for cell in cells], None, cells)
+                cells = cells.copy()
+                cells[[is_missing(cell) for cell in cells]] = None
                 types = set(map(type, cells))
             types.discard(type(None))
             if position in (categorical or ()) or any(issubclass(t, str | bytes) for t in types):
@@ -144,7 +153,7 @@ def find_extremes(table: Table) -> Extremes:
             if np.isnan(least).any():
                 has_gaps, least, most = True, np.fmin.reduce(rows), np.fmax.reduce(rows)
             low, high = np.fmin(low, least), np.fmax(high, most)
-    for column in np.flatnonzero(np.isinf(low) | np.isinf(high)):
+    for column in np.flatnonzero(np.isinf(low) | np.isinf(high)).tolist():
         raise ValueError(f"Column {table.name(column)} of X contains infinity.")
     return Extremes(low, high, has_gaps)
 

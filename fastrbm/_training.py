@@ -83,6 +83,10 @@ class Rows:
             return np.ones(self.X.shape[0], bool)
         return ~np.isnan(self.targets[:, 0])
 
+    @property
+    def all_labelled(self) -> bool:
+        return bool(self.labelled.all())
+
     def take(self, numbers: Array) -> "Rows":
         targets, weights = (None if part is None else part[numbers] for part in self.columns)
         return Rows(self.X[numbers], self.has_gaps, targets, weights)
@@ -97,7 +101,9 @@ class Rows:
         for part in (X.data, X.indices, X.indptr) if sparse.issparse(X) else (X,), self.columns:
             for array in part:
                 for first in range(0, 0 if array is None else len(array), 4096):
-                    total = zlib.crc32(np.ascontiguousarray(array[first : first + 4096]), total)
+                    total = zlib.crc32(
+                        np.ascontiguousarray(array[first : first + 4096]).data, total
+                    )
         return total
 
 
@@ -199,7 +205,9 @@ class Session:
         guessed = order[~self.rows.labelled[order] & ~np.isnan(self.targets[order, 0])]
         if len(guessed) and len(labelled):
             # Guesses take their share of the places, but leave half to true labels.
-            places = generator.random(len(order)) < min(0.5, len(guessed) / (len(guessed) + len(labelled)))
+            places = generator.random(len(order)) < min(
+                0.5, len(guessed) / (len(guessed) + len(labelled))
+            )
             supervised[places] = _cycle(guessed, places.sum(), generator)
         return order if settings.n_positive else order[:0], supervised
 
@@ -214,12 +222,17 @@ class Session:
         if not share:
             return
         logits = self.model.infer(Quantity.LOGITS, self.rows.X)
-        guesses, certainty = logits.argmax(axis=1), log_softmax(logits.astype(float), axis=1).max(axis=1)
+        guesses, certainty = (
+            logits.argmax(axis=1),
+            log_softmax(logits.astype(float), axis=1).max(axis=1),
+        )
         codes, counts = np.unique(self.targets[labelled], return_counts=True)
         for code, count in zip(codes, counts, strict=True):
             candidates = np.flatnonzero(~labelled & (guesses == code))
             quota = int(share * (~labelled).sum() * count / counts.sum())
-            self.targets[candidates[np.argsort(-certainty[candidates], kind="stable")[:quota]]] = code
+            self.targets[candidates[np.argsort(-certainty[candidates], kind="stable")[:quota]]] = (
+                code
+            )
 
     def run_steps(
         self, positive: Array, supervised: Array, rates: Array, totals: Array, mode: Mode

@@ -50,7 +50,9 @@ def top_features(
     result = {}
     for label, weights in zip(model.classes_.tolist(), theta, strict=True):
         strengths = model.components_[np.argsort(-weights)[:n_units]].sum(axis=0)
-        result[label] = [(names[i], float(strengths[i])) for i in np.argsort(-strengths)[:n_features]]
+        result[label] = [
+            (names[i], float(strengths[i])) for i in np.argsort(-strengths)[:n_features]
+        ]
     return result
 
 

@@ -41,30 +41,42 @@ def _blocks(collection: Any) -> list[Any]:
 
 
 def _persist(client: Client, X: Any, y: Any) -> tuple[list[Future], int]:
-    if isinstance(X, da.Array) and isinstance(y, da.Array) and not np.isnan(X.shape[0] + y.shape[0]):
+    if (
+        isinstance(X, da.Array)
+        and isinstance(y, da.Array)
+        and not np.isnan(X.shape[0] + y.shape[0])
+    ):
         y = y.rechunk({0: X.chunks[0]})
     rows = _blocks(X)
     labels = [None] * len(rows) if y is None else _blocks(y)
     if len(rows) != len(labels):
         raise ValueError(f"X has {len(rows)} partitions, but y has {len(labels)}.")
-    parts = client.compute([dask.delayed(_partitions.pair)(*both) for both in zip(rows, labels, strict=True)])
+    parts = client.compute(
+        [dask.delayed(_partitions.pair)(*both) for both in zip(rows, labels, strict=True)]
+    )
     sizes = client.gather(client.map(_partitions.n_rows, parts))
     if not any(sizes):
         raise ValueError("X has no rows.")
     return [part for part, size in zip(parts, sizes, strict=True) if size], sum(sizes)
 
 
-def _overview(client: Client, parts: list[Future], n_rows: int, visible: Any) -> _partitions.Partition:
+def _overview(
+    client: Client, parts: list[Future], n_rows: int, visible: Any
+) -> _partitions.Partition:
     shares = [min(1, SAMPLE_ROWS / n_rows)] * len(parts)
     samples = client.map(_partitions.sample, parts, shares, range(len(parts)))
     if n_rows <= SAMPLE_ROWS:
         return _partitions.join(client.gather(samples))
-    rare = _partitions.join(client.gather(client.map(_partitions.witnesses, parts, visible=visible)))
+    rare = _partitions.join(
+        client.gather(client.map(_partitions.witnesses, parts, visible=visible))
+    )
     return _partitions.join([*client.gather(samples), _partitions.witnesses(rare, visible)])
 
 
 class _Rounds:
-    def __init__(self, client: Client, parts: list[Future], shared: tuple[Any, Settings], share: float) -> None:
+    def __init__(
+        self, client: Client, parts: list[Future], shared: tuple[Any, Settings], share: float
+    ) -> None:
         self.client, self.parts, self.shared, self.share = client, parts, shared, share
         self.chains: list[Any] = []
         self.locate()
@@ -118,7 +130,9 @@ def fit(estimator: Any, X: Any, y: Any = None, *, client: Client | None = None) 
     `batch_size` counts the rows of one round, over all the workers.
     """
     if isinstance(estimator, GraphRegularised):
-        raise TypeError("A graph joins rows of different partitions; fit this model on one machine.")
+        raise TypeError(
+            "A graph joins rows of different partitions; fit this model on one machine."
+        )
     if estimator.early_stopping is True or estimator.warm_start:
         raise ValueError("On Dask, early_stopping and warm_start are not available.")
     if getattr(estimator, "class_weight", None) == "balanced":
@@ -132,10 +146,10 @@ def fit(estimator: Any, X: Any, y: Any = None, *, client: Client | None = None) 
         worker_copy = copy.copy(draft)
         if draft.batch_size == "auto":  # a round costs far more than a local step
             worker_copy.batch_size = int(np.clip(n_rows // 10, 1, LARGEST_BATCH))
-        settings = worker_copy._settings(n_rows, rows.labelled.all(), streaming=False)
+        settings = worker_copy._settings(n_rows, rows.all_labelled, streaming=False)
         n_rounds = -(-n_rows // (settings.n_supervised or settings.n_positive))
         if draft.n_iter == "auto":
-            n_epochs = draft._settings(n_rows, rows.labelled.all(), streaming=False).n_epochs
+            n_epochs = draft._settings(n_rows, rows.all_labelled, streaming=False).n_epochs
             settings.n_epochs = max(n_epochs, -(-FEWEST_ROUNDS // n_rounds))
         draft._begin(rows, settings, fresh=True)
         worker_copy._n_fill_steps = settings.n_fill_steps
@@ -154,7 +168,9 @@ def fit(estimator: Any, X: Any, y: Any = None, *, client: Client | None = None) 
             check_finite(session.model, settings)
             draft._network = session.model.network.copy(packed=True)
             record = {"learning_rate": float(rates[0])}
-            draft._add_record(record | ({"loss": float(totals[0] / totals[1])} if totals[0] else {}))
+            draft._add_record(
+                record | ({"loss": float(totals[0] / totals[1])} if totals[0] else {})
+            )
         check_useful(session.model, settings, rows)
         draft._after_training(rows, None)
         draft._state.restart()
@@ -176,7 +192,9 @@ def _by_partition(estimator: Any, method: str, X: Any) -> da.Array:
     blocks = _blocks(X)
     sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
     results = [
-        da.from_delayed(dask.delayed(_call)(block, remote, method, empty), (size, *empty.shape[1:]), meta=empty)
+        da.from_delayed(
+            dask.delayed(_call)(block, remote, method, empty), (size, *empty.shape[1:]), meta=empty
+        )
         for block, size in zip(blocks, sizes, strict=True)
     ]
     return da.concatenate(results)

@@ -46,7 +46,9 @@ def load_mnist(path: str | PathLike[str] | None = None, *, binarize: bool = Fals
     X_train, y_train, X_test and y_test, with pixels from 0 to 255.
     """
     if path is None:
-        X, y = fetch_openml("mnist_784", version=1, return_X_y=True, as_frame=False, parser="liac-arff")
+        X, y = fetch_openml(
+            "mnist_784", version=1, return_X_y=True, as_frame=False, parser="liac-arff"
+        )
         n_train = len(y) * 6 // 7
     else:
         with np.load(_file(path, "mnist.npz")) as file:
@@ -69,7 +71,9 @@ def load_20newsgroups(
     y_test, vocabulary and target_names.
     """
     if path is None:
-        train, test = (fetch_20newsgroups(subset=part, remove=("headers",)) for part in ("train", "test"))
+        train, test = (
+            fetch_20newsgroups(subset=part, remove=("headers",)) for part in ("train", "test")
+        )
         counter = CountVectorizer(token_pattern="[a-z]{2,}")
         counts = [counter.fit_transform(train.data), counter.transform(test.data)]
         labels, topics = [train.target, test.target], np.array(train.target_names)
@@ -103,10 +107,14 @@ def _read_ct_table(path: Path) -> tuple[Array, Array]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         header = file.readline()
         separator = max(",;\t|", key=header.count)
-        names = [name.strip().lower() for name in next(csv.reader([header], delimiter=separator), [])]
+        names = [
+            name.strip().lower() for name in next(csv.reader([header], delimiter=separator), [])
+        ]
         features = [column for column, name in enumerate(names) if name.startswith("value")]
         if "reference" not in names or not features:
-            raise ValueError(f"The first line of {path} must name value0, value1, ... and reference.")
+            raise ValueError(
+                f"The first line of {path} must name value0, value1, ... and reference."
+            )
         features.sort(key=lambda column: int(names[column].removeprefix("value")))
         columns, rows = [*features, names.index("reference")], []
         for number, cells in enumerate(csv.reader(file, delimiter=separator), start=2):

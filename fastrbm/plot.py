@@ -42,13 +42,19 @@ def _grid(
     tiles[:n_images, :height, :width] = rows.reshape(-1, height, width)
     picture = tiles.reshape(n_lines, n_columns, height + 1, width + 1).swapaxes(1, 2)
     ax = _axes(ax, (6.4, 6.4 * min(2, n_lines * height / (n_columns * width))))
-    ax.imshow(picture.reshape(n_lines * (height + 1), -1)[:-1, :-1], interpolation="nearest", **style)
+    ax.imshow(
+        picture.reshape(n_lines * (height + 1), -1)[:-1, :-1], interpolation="nearest", **style
+    )
     ax.set_axis_off()
     return ax
 
 
 def filters(
-    model: Any, n_filters: int = 100, *, shape: tuple[int, int] | None = None, ax: Axes | None = None
+    model: Any,
+    n_filters: int = 100,
+    *,
+    shape: tuple[int, int] | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """The weights of the strongest hidden units as images, each on its own scale."""
     weights = model.components_
@@ -131,18 +137,22 @@ def embedding(
         start = "pca" if points.shape[1] > 2 else "random"
         tsne = TSNE(perplexity=perplexity, init=start, random_state=random_state)
         points = tsne.fit_transform(points)
-    ax = _axes(ax)
+    ax, (across, up) = _axes(ax), points.T
     labels = np.zeros(len(chosen)) if y is None else np.asarray(y)[chosen]
     classes = np.unique(labels)
     if len(classes) > 20 and labels.dtype.kind in "iuf":
-        ax.figure.colorbar(ax.scatter(*points.T, c=labels, s=5), ax=ax)
+        ax.figure.colorbar(ax.scatter(across, up, c=labels, s=5), ax=ax)
     else:
         colours = plt.get_cmap("tab10" if len(classes) <= 10 else "tab20")
         marks = [
-            ax.scatter(*points[labels == label].T, s=5, color=colours(number % colours.N))
+            ax.scatter(
+                across[labels == label], up[labels == label], s=5, color=colours(number % colours.N)
+            )
             for number, label in enumerate(classes)
         ]
         if y is not None:
-            ax.legend(marks, _literal(classes), markerscale=3, loc="center left", bbox_to_anchor=(1, 0.5))
+            ax.legend(
+                marks, _literal(classes), markerscale=3, loc="center left", bbox_to_anchor=(1, 0.5)
+            )
     ax.set(xticks=[], yticks=[])
     return ax

@@ -42,7 +42,9 @@ class Oracle:
         encoding = model._encoding
         columns = [
             (kind, slice(first, first + size))
-            for kind, first, size in zip(encoding.kinds, encoding.starts, encoding.sizes, strict=True)
+            for kind, first, size in zip(
+                encoding.kinds, encoding.starts, encoding.sizes, strict=True
+            )
         ]
         outcome = None
         if hasattr(model, "predict"):
@@ -119,7 +121,9 @@ class Oracle:
 
     def log_likelihood(self, rows, labels=None):
         labels = [None] * len(rows) if labels is None else labels
-        weights = [logsumexp(self.log_hidden_weights(v, y)) for v, y in zip(rows, labels, strict=True)]
+        weights = [
+            logsumexp(self.log_hidden_weights(v, y)) for v, y in zip(rows, labels, strict=True)
+        ]
         return np.array(weights) - self.log_partition()
 
     def moments(self, v=None, y=None):
@@ -155,7 +159,9 @@ class Oracle:
     def gradient(self, objective):
         """Central differences of objective(oracle), by parameter."""
         return {
-            name: differences(lambda x, n=name: objective(replace(self, **{n: x})), getattr(self, name))
+            name: differences(
+                lambda x, n=name: objective(replace(self, **{n: x})), getattr(self, name)
+            )
             for name in PARAMETERS
         }
 

@@ -57,7 +57,9 @@ def test_each_plot_draws_on_the_given_axes_and_keeps_text_as_text(topics):
 
 
 def test_the_grid_puts_each_row_in_its_place():
-    picture = plot.samples(np.arange(24).reshape(4, 6), shape=(2, 3), n_columns=2).images[0].get_array()
+    picture = (
+        plot.samples(np.arange(24).reshape(4, 6), shape=(2, 3), n_columns=2).images[0].get_array()
+    )
     assert picture[3:, :3].tolist() == [[12, 13, 14], [15, 16, 17]]
     with pytest.raises(ValueError, match="shape"):
         plot.samples(np.ones((2, 6)))

@@ -13,12 +13,23 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastrbm.dask
 from fastrbm import RBM, SLRBM, SRBM, SRBMRegressor
 
-QUICK = {"n_components": 64, "batch_size": 340, "n_iter": 40, "learning_rate": 0.03, "random_state": 0}
+QUICK = {
+    "n_components": 64,
+    "batch_size": 340,
+    "n_iter": 40,
+    "learning_rate": 0.03,
+    "random_state": 0,
+}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
     with LocalCluster(**options) as cluster, Client(cluster) as client:
         yield client
 
@@ -59,7 +70,9 @@ def test_class_sorted_partitions(client, digits):
 
 def test_a_frame_whose_rare_values_are_outside_the_sample(client, monkeypatch):
     monkeypatch.setattr(fastrbm.dask, "SAMPLE_ROWS", 20)
-    frame = pd.DataFrame({"kind": ["a"] * 500 + ["b"] * 499 + ["rare"], "x": np.linspace(0, 9, 1000)})
+    frame = pd.DataFrame(
+        {"kind": ["a"] * 500 + ["b"] * 499 + ["rare"], "x": np.linspace(0, 9, 1000)}
+    )
     frame["y"] = frame["kind"].str.upper()
     parts = dd.from_pandas(frame, 4)
     model = fastrbm.dask.fit(SRBM(**QUICK | {"n_iter": 10}), parts[["kind", "x"]], parts["y"])

@@ -19,7 +19,9 @@ def messy():
     frame = pd.DataFrame(
         {
             "colour": np.where(generator.random(400) < 0.1 + 0.8 * y, "red", "blue"),
-            "size": pd.Categorical.from_codes(y + generator.integers(0, 2, 400), ["S", "M", "L"], True),
+            "size": pd.Categorical.from_codes(
+                y + generator.integers(0, 2, 400), ["S", "M", "L"], True
+            ),
             "flag": generator.random(400) < 0.2 + 0.6 * y,
             "maybe": pd.array(generator.random(400) < 0.5, "boolean"),
             "count": pd.array(generator.poisson(3 + 4 * y), "Int64"),
@@ -56,7 +58,9 @@ def test_unseen_categories_are_missing_and_far_values_are_safe(messy):
     frame, y = messy
     model = SRBM(n_iter=10, random_state=0).fit(frame, y)
     unseen = frame.assign(colour="green")
-    assert_array_equal(model.predict_proba(unseen), model.predict_proba(frame.assign(colour=np.nan)))
+    assert_array_equal(
+        model.predict_proba(unseen), model.predict_proba(frame.assign(colour=np.nan))
+    )
     assert (model.impute(unseen)["colour"] == "green").all()
     assert set(model.impute(frame.assign(colour=np.nan))["colour"]) == {"red", "blue"}
     assert_allclose(model.predict_proba(frame.assign(income=1e300, count=-(10**9))).sum(axis=1), 1)
@@ -65,7 +69,13 @@ def test_unseen_categories_are_missing_and_far_values_are_safe(messy):
 def test_text_gives_one_model_however_it_is_held():
     cells = np.random.default_rng(0).choice(["x", "y", "z"], (50, 3))
     frame = pd.DataFrame(cells)
-    forms = [cells, cells.tolist(), frame, frame.astype(object), frame.astype(pd.CategoricalDtype([*"zywx"]))]
+    forms = [
+        cells,
+        cells.tolist(),
+        frame,
+        frame.astype(object),
+        frame.astype(pd.CategoricalDtype([*"zywx"])),
+    ]
     models = [RBM(4, n_iter=2, random_state=0).fit(form) for form in forms]
     assert all(same_model(model, models[0]) for model in models)
     assert set(models[0].sample(20, n_steps=2).ravel()) == {"x", "y", "z"}
@@ -97,7 +107,11 @@ def test_bags_of_words(form):
     y = np.arange(900) % 3
     rates = generator.gamma(0.2, 0.1, (3, 1000))[y] * generator.gamma(0.5, 2, (900, 1000))
     X = sparse.csr_array(generator.poisson(rates))
-    X = {"counts": X, "tfidf": TfidfTransformer().fit_transform(X), "signed": X * (-1) ** np.arange(1000)}[form]
+    X = {
+        "counts": X,
+        "tfidf": TfidfTransformer().fit_transform(X),
+        "signed": X * (-1) ** np.arange(1000),
+    }[form]
     X = sparse.csr_array(X)
     model = SRBM(n_components=64, n_iter=10, random_state=0).fit(X[:600], y[:600])
     assert not model._encoding.offset.any()  # so zeros stay zeros
@@ -157,8 +171,12 @@ def test_unlabelled_rows(estimator, labels, semi_supervised, classes):
 def test_multi_output_regression_with_calibrated_deviations():
     generator = np.random.default_rng(0)
     X = generator.normal(size=(3000, 3))
-    y = np.column_stack([np.sin(X[:, 0]), 100 * X[:, 1] * X[:, 2]]) + generator.normal(0, [0.2, 50], (3000, 2))
-    mean, deviation = SRBMRegressor(random_state=0).fit(X[:2000], y[:2000]).predict(X[2000:], return_std=True)
+    y = np.column_stack([np.sin(X[:, 0]), 100 * X[:, 1] * X[:, 2]]) + generator.normal(
+        0, [0.2, 50], (3000, 2)
+    )
+    mean, deviation = (
+        SRBMRegressor(random_state=0).fit(X[:2000], y[:2000]).predict(X[2000:], return_std=True)
+    )
     assert_allclose(deviation.mean(axis=0), [0.2, 50], rtol=0.2)
     assert_allclose(((y[2000:] - mean) / deviation).std(axis=0), 1, atol=0.15)
 

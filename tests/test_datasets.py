@@ -8,7 +8,9 @@ from sklearn.utils import Bunch
 
 from fastrbm import datasets
 
-CT_LINES = ["patientId,value0,value1,reference"] + [f"{i // 5},{i / 20},-0.25,{i * 9}" for i in range(20)]
+CT_LINES = ["patientId,value0,value1,reference"] + [
+    f"{i // 5},{i / 20},-0.25,{i * 9}" for i in range(20)
+]
 
 
 def test_mnist_from_a_folder_and_from_the_fetcher(tmp_path, monkeypatch):
@@ -55,7 +57,9 @@ def test_ct_slices(text, tmp_path):
     data = datasets.load_ct_slices(tmp_path)
     assert [len(data[f"y_{part}"]) for part in ("train", "val", "test")] == [16, 1, 3]
     assert_allclose(np.sort(np.r_[data.y_train, data.y_val, data.y_test]), np.arange(20) / 20)
-    assert_allclose(data.X_train[:, 0], (data.y_train - data.y_train.min()) / np.ptp(data.y_train), atol=1e-6)
+    assert_allclose(
+        data.X_train[:, 0], (data.y_train - data.y_train.min()) / np.ptp(data.y_train), atol=1e-6
+    )
 
 
 def test_ct_slices_from_the_fetcher(tmp_path, monkeypatch):

@@ -18,8 +18,14 @@ from fastrbm import RBM, SLRBM, SRBM, ClassRBM, GraphRBM, SRBMClassifier
     [
         SRBMClassifier(),
         SRBMClassifier(objective="discriminative", optimizer="sgd"),
-        *(SRBMClassifier(objective="generative", inference=name, n_iter=40) for name in ("mf1", "mf2", "gibbs")),
-        *(ClassRBM(objective=name, n_iter=40) for name in ("hybrid", "generative", "discriminative")),
+        *(
+            SRBMClassifier(objective="generative", inference=name, n_iter=40)
+            for name in ("mf1", "mf2", "gibbs")
+        ),
+        *(
+            ClassRBM(objective=name, n_iter=40)
+            for name in ("hybrid", "generative", "discriminative")
+        ),
         ClassRBM(sparsity_target=0.1, sampler="pt", n_temperatures=3, n_iter=20),
     ],
     ids=str,
@@ -43,11 +49,18 @@ def test_signed_features_suit_nearest_neighbours(digits):
     errors = []
     for estimator in RBM, SLRBM:
         model = estimator(n_components=10, random_state=0).fit(X, y)
-        errors.append(1 - KNeighborsClassifier(1).fit(model.transform(X), y).score(model.transform(X_test), y_test))
+        errors.append(
+            1
+            - KNeighborsClassifier(1)
+            .fit(model.transform(X), y)
+            .score(model.transform(X_test), y_test)
+        )
     assert errors[1] < 0.6 * errors[0]
 
 
-@pytest.mark.parametrize("options", [{}, {"weights": "heat"}, {"rule": "paper", "graph_weight": 0.1}])
+@pytest.mark.parametrize(
+    "options", [{}, {"weights": "heat"}, {"rule": "paper", "graph_weight": 0.1}]
+)
 def test_the_graph_draws_neighbours_together(options, digits):
     X = digits[0] > 7
     nearest = KNeighborsClassifier(1).fit(X, digits[2]).kneighbors()[1][:, 0]
@@ -72,7 +85,13 @@ def test_early_stopping_keeps_the_best_model():
     X, y = generator.normal(size=(200, 10)), generator.integers(0, 2, 200)
     seen = []
     model = SRBMClassifier(early_stopping=True, n_iter=200, n_iter_no_change=5, random_state=0)
-    model.fit(X[:150], y[:150], X_val=X[150:], y_val=y[150:], callback=lambda m: seen.append(m.coef_.copy()))
+    model.fit(
+        X[:150],
+        y[:150],
+        X_val=X[150:],
+        y_val=y[150:],
+        callback=lambda m: seen.append(m.coef_.copy()),
+    )
     best = np.argmin([record["validation_loss"] for record in model.history_])
     assert model.n_iter_ == len(seen) == best + 6
     assert np.array_equal(model.coef_, seen[best])
@@ -132,7 +151,9 @@ def test_resuming_gives_the_uninterrupted_model(estimator, tmp_path):
 
     for _ in range(3):
         with pytest.raises(PowerCut):
-            estimator(n_components=8, random_state=0).fit(X, y, checkpoint=tmp_path / "c", callback=cut)
+            estimator(n_components=8, random_state=0).fit(
+                X, y, checkpoint=tmp_path / "c", callback=cut
+            )
     resumed = estimator(n_components=8, random_state=0).fit(X, y, checkpoint=tmp_path / "c")
     assert same_model(resumed, whole)
     assert resumed.history_ == whole.history_
@@ -166,12 +187,16 @@ def test_resuming_after_a_kill_during_a_write(tmp_path):
         assert process.wait() == -signal.SIGKILL
     assert fastrbm.load(tmp_path / "c").n_iter_ == 2
     model = RBM(8, n_iter=6, random_state=0)
-    assert same_model(copy.copy(model).fit(np.eye(40), checkpoint=tmp_path / "c"), model.fit(np.eye(40)))
+    assert same_model(
+        copy.copy(model).fit(np.eye(40), checkpoint=tmp_path / "c"), model.fit(np.eye(40))
+    )
     assert [path.name for path in tmp_path.iterdir()] == ["c"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("call", ["fit(X)", "sample(400, n_steps=10**7)", "log_partition(n_steps=10**7)"])
+@pytest.mark.parametrize(
+    "call", ["fit(X)", "sample(400, n_steps=10**7)", "log_partition(n_steps=10**7)"]
+)
 def test_ctrl_c_answers_and_leaves_a_usable_model(call):
     code = f"""
         import signal, numpy as np, fastrbm

@@ -45,7 +45,9 @@ def test_conditional_samples(estimator, units, method):
 def test_label_strength_is_the_power_of_the_outcome():
     model, _, _ = tiny(SRBMClassifier)
     oracle = Oracle.of(model)
-    weights = np.exp(oracle.log_hidden_weights() + 4 * oracle.log_outcome(oracle.logits(oracle.hidden), 2))
+    weights = np.exp(
+        oracle.log_hidden_weights() + 4 * oracle.log_outcome(oracle.logits(oracle.hidden), 2)
+    )
     drawn = model.sample(N, 2, random_state=0, n_steps=40, label_strength=4, draw=False)
     expected = weights @ oracle.visible_means(oracle.hidden) / weights.sum()
     assert_allclose(drawn.mean(axis=0), expected, atol=0.01)
@@ -67,7 +69,15 @@ def test_a_gibbs_step_leaves_the_model_stationary(estimator):
 def test_sixteen_bit_weights_keep_the_distribution():
     """Ten separate copies of a small model are wide enough to take that path."""
     small = tiny(RBM)[0]
-    model = RBM(40, visible="bernoulli", sampler="pcd", learning_rate=1, batch_size=N, n_gibbs_steps=30, n_iter=0)
+    model = RBM(
+        40,
+        visible="bernoulli",
+        sampler="pcd",
+        learning_rate=1,
+        batch_size=N,
+        n_gibbs_steps=30,
+        n_iter=0,
+    )
     model.fit(np.eye(50))
     model.components_ = np.kron(np.eye(10), small.components_)
     model.intercept_hidden_ = np.tile(small.intercept_hidden_, 10)
@@ -75,7 +85,9 @@ def test_sixteen_bit_weights_keep_the_distribution():
     first, second = Oracle.of(small).moments()
     assert_moments(model.sample(N, random_state=0, n_steps=30).reshape(-1, 5), first, second)
     model.partial_fit(np.zeros((1, 50)))  # so the step is minus the chains' mean
-    assert_allclose((before - model.intercept_visible_).reshape(10, 5).mean(axis=0), first, atol=0.004)
+    assert_allclose(
+        (before - model.intercept_visible_).reshape(10, 5).mean(axis=0), first, atol=0.004
+    )
 
 
 def two_distant_modes(**parameters):

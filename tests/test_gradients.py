@@ -92,8 +92,9 @@ def test_mean_field_gradient_is_that_of_its_own_bound(estimator, order, monkeypa
     X, y = X[:4], y[:4]
     rows = list(zip(model.posterior(X, y), X, targets_of(model, y), strict=True))
     expected = Oracle.of(model).gradient(
-        lambda oracle: np.mean([oracle.bound(*row, order) for row in rows])
-        + oracle.log_likelihood(X).mean()
+        lambda oracle: (
+            np.mean([oracle.bound(*row, order) for row in rows]) + oracle.log_likelihood(X).mean()
+        )
     )
     measured = measured_gradient(model, X, y, copies=10_000)
     assert_same_gradient(measured, expected, 0.015)
@@ -104,18 +105,25 @@ def test_mean_field_gradient_is_that_of_its_own_bound(estimator, order, monkeypa
 
 def test_hybrid_gradient_mixes_the_two():
     model, X, y = tiny(
-        ClassRBM, generative_weight=0.5, generative_fraction=1.0, n_gibbs_steps=15, **PLAIN_SGD, **NO_DROPOUT
+        ClassRBM,
+        generative_weight=0.5,
+        generative_fraction=1.0,
+        n_gibbs_steps=15,
+        **PLAIN_SGD,
+        **NO_DROPOUT,
     )
     X, y = X[:4], y[:4]
     expected = Oracle.of(model).gradient(
-        lambda oracle: np.mean([oracle.log_predictive(v, t) for v, t in zip(X, y, strict=True)])
-        + 0.5 * oracle.log_likelihood(X, y).mean()
+        lambda oracle: (
+            np.mean([oracle.log_predictive(v, t) for v, t in zip(X, y, strict=True)])
+            + 0.5 * oracle.log_likelihood(X, y).mean()
+        )
     )
     assert_same_gradient(measured_gradient(model, X, y, copies=10_000), expected, 0.01)
 
 
 def test_dropout_gradient_averages_over_masks():
-    model, X, y = tiny(
+    model, _, y = tiny(
         SRBMClassifier, objective="discriminative", dropout=0.25, input_dropout=0.5, **PLAIN_SGD
     )
     v, label = np.array([1.0, 0, 1, 1, 0]), 1
@@ -195,14 +203,18 @@ def test_neighbour_gradient():
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])
 def test_optimisers_decay_and_centring(optimizer, centering):
     options = {"optimizer": optimizer, "momentum": 0.8, "weight_decay": 0.5, "centering": centering}
-    model, X, y = tiny(SRBMClassifier, objective="discriminative", **PLAIN_SGD | options, **NO_DROPOUT)
+    model, X, y = tiny(
+        SRBMClassifier, objective="discriminative", **PLAIN_SGD | options, **NO_DROPOUT
+    )
     mean, velocity, square = X.mean(axis=0), 0, 0
     for count in range(1, 5):
         before = Oracle.of(model)
         gradient = before.gradient(
             lambda oracle: np.mean([oracle.log_predictive(v, t) for v, t in zip(X, y, strict=True)])
         )
-        slope = np.vstack([gradient["W"] - centering * np.outer(mean, gradient["b"]), gradient["b"]])
+        slope = np.vstack(
+            [gradient["W"] - centering * np.outer(mean, gradient["b"]), gradient["b"]]
+        )
         if optimizer == "sgd":
             direction = velocity = 0.8 * velocity + slope
         else:

@@ -10,7 +10,9 @@ from fastrbm._native import kernels
 TESTS = Path(__file__).parent
 
 
-@pytest.mark.parametrize("name", [name for name in kernels.supported() if name != kernels.selected()])
+@pytest.mark.parametrize(
+    "name", [name for name in kernels.supported() if name != kernels.selected()]
+)
 def test_each_instruction_set_agrees_with_the_oracle(name):
     code = """
         import sys, pytest

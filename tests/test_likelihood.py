@@ -21,7 +21,9 @@ def test_exact_likelihood(estimator, units, n_hidden):
     oracle, v = Oracle.of(model), units_of(model, X)
     jacobian = -np.log(model._encoding.span).sum()
     assert_allclose(model.log_likelihood(X), oracle.log_likelihood(v) + jacobian, atol=1e-4)
-    assert_allclose(-model.free_energy(X), oracle.log_likelihood(v) + oracle.log_partition(), atol=1e-4)
+    assert_allclose(
+        -model.free_energy(X), oracle.log_likelihood(v) + oracle.log_partition(), atol=1e-4
+    )
     if estimator is not RBM:
         jacobian -= np.log(y.std(axis=0)).sum() if is_regressor(model) else 0
         expected = oracle.log_likelihood(v, targets_of(model, y)) + jacobian
@@ -33,7 +35,9 @@ def test_the_density_of_a_warped_column_integrates_to_one():
     model = RBM(n_components=4, n_iter=5, random_state=0).fit(X)
     assert model._encoding.warped
     grid = np.sinh(np.linspace(-9, 9, 20_001))
-    assert np.trapezoid(np.exp(model.log_likelihood(grid[:, None])), grid) == pytest.approx(1, abs=1e-3)
+    assert np.trapezoid(np.exp(model.log_likelihood(grid[:, None])), grid) == pytest.approx(
+        1, abs=1e-3
+    )
 
 
 def test_sampled_outcome_term_of_a_larger_model():
@@ -77,7 +81,10 @@ def test_pseudo_likelihood(estimator, units):
 def test_scores_find_anomalies(digits):
     X, X_test, _, _ = digits
     model = RBM(random_state=0).fit(X)
-    rows, normal = np.vstack([X_test, X_test.reshape(-1, 8, 8).swapaxes(1, 2).reshape(-1, 64)]), np.repeat([1, 0], len(X_test))
+    rows, normal = (
+        np.vstack([X_test, X_test.reshape(-1, 8, 8).swapaxes(1, 2).reshape(-1, 64)]),
+        np.repeat([1, 0], len(X_test)),
+    )
     assert roc_auc_score(normal, model.score_samples(rows)) > 0.9
     assert roc_auc_score(normal, -model.free_energy(rows)) > 0.9
 

@@ -30,27 +30,44 @@ def test_files_of_format_1_open_whole(estimator):
     model = fastrbm.load(FORMAT_1 / f"{estimator.__name__}.rbm")
     with np.load(FORMAT_1 / "expected.npz") as expected:
         assert type(model) is estimator
-        assert_allclose(model.transform(FRAME), expected[f"{estimator.__name__}.transform"], atol=1e-5)
+        assert_allclose(
+            model.transform(FRAME), expected[f"{estimator.__name__}.transform"], atol=1e-5
+        )
         if hasattr(model, "classes_"):
             assert_array_equal(model.predict(FRAME), expected[f"{estimator.__name__}.predict"])
         elif hasattr(model, "predict"):
-            assert_allclose(model.predict(FRAME), expected[f"{estimator.__name__}.predict"], atol=1e-3)
+            assert_allclose(
+                model.predict(FRAME), expected[f"{estimator.__name__}.predict"], atol=1e-3
+            )
     pd.testing.assert_series_equal(model.sample(2, n_steps=2).dtypes, FRAME.dtypes)
     y = model.predict(FRAME) if hasattr(model, "predict") else ["no", "yes"] * 6
     assert model.partial_fit(FRAME, y).n_iter_ == 22
 
 
 @pytest.mark.parametrize(
-    "y", [["a", "é\n"], np.array(["a", "b"], object), [True, False], np.array([7, 3], np.uint8), [0.5, 1e9]]
+    "y",
+    [
+        ["a", "é\n"],
+        np.array(["a", "b"], object),
+        [True, False],
+        np.array([7, 3], np.uint8),
+        [0.5, 1e9],
+    ],
 )
 def test_round_trip(y, tmp_path):
     y = np.tile(y, 6)
-    model = SRBM(n_iter=2, visible=("auto", "gaussian", "auto"), random_state=np.random.RandomState(0))
+    model = SRBM(
+        n_iter=2, visible=("auto", "gaussian", "auto"), random_state=np.random.RandomState(0)
+    )
     model.fit(FRAME, y).save(tmp_path / "model")
     joblib.dump(model, tmp_path / "dump")
     for other in fastrbm.load(tmp_path / "model"), joblib.load(tmp_path / "dump", mmap_mode="r"):
         assert same_model(other, model)
-        assert (repr(other)[:25], other.visible, other.history_) == (repr(model)[:25], model.visible, model.history_)
+        assert (repr(other)[:25], other.visible, other.history_) == (
+            repr(model)[:25],
+            model.visible,
+            model.history_,
+        )
         assert_array_equal(other.predict(FRAME), model.predict(FRAME), strict=True)
         assert_array_equal(other.feature_names_in_, model.feature_names_in_, strict=True)
         assert same_model(other.partial_fit(FRAME, y), copy.copy(model).partial_fit(FRAME, y))
@@ -87,7 +104,11 @@ def test_no_changed_byte_goes_unseen(tmp_path, position, change):
 def test_arrays_that_do_not_fit_are_refused_despite_a_right_checksum(tmp_path):
     header, arrays = read_container(FORMAT_1 / "SRBMRegressor.rbm")
     for position, array in enumerate(arrays):
-        changed = [*arrays[:position], np.concatenate([array, array], axis=-1), *arrays[position + 1 :]]
+        changed = [
+            *arrays[:position],
+            np.concatenate([array, array], axis=-1),
+            *arrays[position + 1 :],
+        ]
         write_container(tmp_path / "bad", header, changed)
         with pytest.raises(ModelFileError, match="damaged"):
             fastrbm.load(tmp_path / "bad")

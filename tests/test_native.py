@@ -58,7 +58,9 @@ def test_inference_and_one_step(n_rows, n_visible, n_hidden, density, n_classes,
 @given(SIZES, SIZES, SIZES, st.booleans(), SEEDS)
 def test_a_cd_step_whose_draws_are_certain(n_rows, n_visible, n_hidden, as_sparse, seed):
     X = np.round(intensities(seed, n_rows, n_visible, 0.6))
-    model = RBM(n_hidden, sampler="cd", learning_rate=1, batch_size=1000, visible="bernoulli", n_iter=0)
+    model = RBM(
+        n_hidden, sampler="cd", learning_rate=1, batch_size=1000, visible="bernoulli", n_iter=0
+    )
     model.fit(X)
     # Every field is an odd multiple of 32.
     generator = np.random.default_rng(seed)
@@ -107,7 +109,9 @@ LAYOUTS = {
 }
 
 
-@given(st.sampled_from("?bBhHiIlLqQefdg"), st.sampled_from(list(LAYOUTS)), SIZES, st.booleans(), SEEDS)
+@given(
+    st.sampled_from("?bBhHiIlLqQefdg"), st.sampled_from(list(LAYOUTS)), SIZES, st.booleans(), SEEDS
+)
 def test_dtypes_and_layouts_give_one_model(dtype, layout, n_columns, rare, seed):
     clean = np.random.default_rng(seed).integers(0, 2 if dtype == "?" else 100, (40, n_columns))
     clean = (clean * (intensities(seed, 40, n_columns, 0.05 if rare else 1) > 0)).astype(float)
@@ -115,7 +119,9 @@ def test_dtypes_and_layouts_give_one_model(dtype, layout, n_columns, rare, seed)
     if isinstance(X, np.ndarray):
         X.flags.writeable = False
     models = [
-        SRBMClassifier(n_components=40, n_iter=2, input_dropout=0.2, random_state=0).fit(data, np.arange(40) % 2)
+        SRBMClassifier(n_components=40, n_iter=2, input_dropout=0.2, random_state=0).fit(
+            data, np.arange(40) % 2
+        )
         for data in (clean, X)
     ]
     assert same_model(*models)
@@ -123,7 +129,11 @@ def test_dtypes_and_layouts_give_one_model(dtype, layout, n_columns, rare, seed)
 
 
 @given(
-    arrays.arrays(float, st.tuples(st.integers(2, 12), st.integers(1, 5)), elements=st.floats() | st.floats(-1e150, 1e150)),
+    arrays.arrays(
+        float,
+        st.tuples(st.integers(2, 12), st.integers(1, 5)),
+        elements=st.floats() | st.floats(-1e150, 1e150),
+    ),
     st.sampled_from([RBM, SRBMRegressor, ClassRBM]),
 )
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -138,7 +148,12 @@ def test_extreme_values_give_finite_results_or_a_clear_error(X, estimator):
         assert np.isfinite(result).all()
 
 
-@given(st.sampled_from(["indices", "indptr"]), st.integers(0, 5), st.integers(-(2**31), 2**31 - 1), st.booleans())
+@given(
+    st.sampled_from(["indices", "indptr"]),
+    st.integers(0, 5),
+    st.integers(-(2**31), 2**31 - 1),
+    st.booleans(),
+)
 def test_malformed_sparse_indices(part, position, value, by_column):
     model = RBM(4, n_iter=1).fit(np.eye(6))
     X = (sparse.csc_array if by_column else sparse.csr_array)(np.eye(6))
@@ -177,7 +192,13 @@ def test_more_than_two_billion_cells():
 
 VARIANTS = [
     {},
-    {"sampler": "cd", "n_gibbs_steps": 2, "optimizer": "sgd", "learning_rate": 0.001, "momentum": 0.5},
+    {
+        "sampler": "cd",
+        "n_gibbs_steps": 2,
+        "optimizer": "sgd",
+        "learning_rate": 0.001,
+        "momentum": 0.5,
+    },
     {"sampler": "pt", "n_temperatures": 3, "centering": True, "inference": "mf2", "rule": "paper"},
     {"inference": "gibbs", "objective": "generative", "sparsity_target": 0.1, "batch_size": 37},
 ]

@@ -62,7 +62,13 @@ def test_the_validation_split_is_shuffled_and_stratified():
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_sparse_input_gives_the_dense_result_on_every_path(estimator, digits, capsys):
     X, y = digits[0][:200], digits[2][:200]
-    options = {"n_components": 40, "n_iter": 3, "verbose": 1, "early_stopping": True, "random_state": 0}
+    options = {
+        "n_components": 40,
+        "n_iter": 3,
+        "verbose": 1,
+        "early_stopping": True,
+        "random_state": 0,
+    }
     dense, other = (estimator(**options).fit(data, y) for data in (X, sparse.csr_matrix(X)))
     assert "3/3" in capsys.readouterr().err
     assert same_model(dense, other)
@@ -78,7 +84,9 @@ def test_sparse_input_gives_the_dense_result_on_every_path(estimator, digits, ca
 def test_progress_and_history_look_at_few_rows(digits, monkeypatch):
     seen, original = [], _fitting.prediction_and_truth
     monkeypatch.setattr(
-        _fitting, "prediction_and_truth", lambda model, rows: seen.append(len(rows)) or original(model, rows)
+        _fitting,
+        "prediction_and_truth",
+        lambda model, rows: seen.append(len(rows)) or original(model, rows),
     )
     model = RBM(8, n_iter=4, verbose=1).fit(digits[0])
     assert len(model.history_) == len(seen) == 4
@@ -137,7 +145,9 @@ def test_training_and_scoring_share_their_preprocessing():
 
 def test_learned_variances_are_bounded_below():
     X = np.repeat([[0.0, 5], [10, -5]], 100, axis=0)
-    model = SRBMRegressor(visible="gaussian", objective="generative", n_iter=500, learning_rate=0.03)
+    model = SRBMRegressor(
+        visible="gaussian", objective="generative", n_iter=500, learning_rate=0.03
+    )
     model.fit(X, X[:, 0])
     assert ((model.visible_variance_ > 0.009) & (model.visible_variance_ < 0.2)).all()
     assert model.outcome_variance_ > 0.9e-4 * X[:, 0].var()
@@ -152,13 +162,17 @@ def test_a_missing_cell_is_not_a_zero():
     row = np.array([[1, 1, 1] + [np.nan] * 9])
     assert model.predict(row) == 1
     assert model.predict(np.nan_to_num(row)) == 0
-    assert RBM(random_state=0).fit(X).sample(2000, None, 0, n_steps=200).mean() == pytest.approx(0.5, abs=0.08)
+    assert RBM(random_state=0).fit(X).sample(2000, None, 0, n_steps=200).mean() == pytest.approx(
+        0.5, abs=0.08
+    )
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1e9, 0), (1e-9, 0), (1, 1e9)])
 def test_the_scale_of_the_target_makes_no_difference(factor, shift):
     X, y = load_diabetes(return_X_y=True)
-    plain, scaled = (SRBMRegressor(n_iter=10, random_state=0).fit(X, t) for t in (y, y * factor + shift))
+    plain, scaled = (
+        SRBMRegressor(n_iter=10, random_state=0).fit(X, t) for t in (y, y * factor + shift)
+    )
     assert_allclose((scaled.predict(X) - shift) / factor, plain.predict(X), rtol=1e-3)
 
 
@@ -199,7 +213,11 @@ def test_every_unit_type_model_and_method(estimator, units, tmp_path):
     for name in "transform", "predict", "predict_proba", "impute", "free_energy", "score_samples":
         results += [getattr(model, name)(gappy)] if hasattr(model, name) else []
     if hasattr(model, "predict"):
-        results += [model.log_likelihood(X, y=y), model.sample(60, y, n_steps=3), model.impute(gappy, y)]
+        results += [
+            model.log_likelihood(X, y=y),
+            model.sample(60, y, n_steps=3),
+            model.impute(gappy, y),
+        ]
     results += [model.posterior(gappy, y)] if hasattr(model, "posterior") else []
     assert all(len(result) == 60 and np.isfinite(result).all() for result in results)
 

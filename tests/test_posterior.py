@@ -66,7 +66,9 @@ def test_second_order_regression_bounds_the_evidence_from_below():
     model, X, y = tiny(SRBMRegressor, n_hidden=8, scale=0.5, inference="mf2")
     oracle = Oracle.of(model)
     for mu, v, target in zip(model.posterior(X, y), X, targets_of(model, y), strict=True):
-        evidence = logsumexp(oracle.log_hidden_weights(v, target)) - logsumexp(oracle.log_hidden_weights(v))
+        evidence = logsumexp(oracle.log_hidden_weights(v, target)) - logsumexp(
+            oracle.log_hidden_weights(v)
+        )
         assert evidence - 0.5 < oracle.bound(mu, v, target, 2) <= evidence
 
 

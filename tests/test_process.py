@@ -55,7 +55,8 @@ def test_beside_pytorch(imports):
         for _ in range(2):
             X @ X.T
             fastrbm.RBM(300, n_iter=1, batch_size=100, n_jobs=3).fit(X.numpy())
-        print(torch.get_num_threads() == threads, bool((torch.full((10**6,), 1e-38) / 100).min() > 0))
+        denormals = torch.full((10**6,), 1e-38) / 100
+        print(torch.get_num_threads() == threads, bool(denormals.min() > 0))
     """
     assert run_python(code) == "True True\n"
 

@@ -13,7 +13,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from fastrbm import RBM, SRBM, SRBMClassifier
 
 STOCHASTIC = dict.fromkeys(
-    ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
+    [
+        "check_sample_weight_equivalence_on_dense_data",
+        "check_sample_weight_equivalence_on_sparse_data",
+    ],
     "As with SGDClassifier, repeating rows changes the batches; test_gradients covers weights.",
 )
 
@@ -72,14 +75,18 @@ def test_rbm_replaces_bernoulli_rbm(digits):
     theirs = BernoulliRBM(100, learning_rate=0.06, n_iter=40, random_state=0)
     ours = RBM(**theirs.get_params())
     scores = [
-        make_pipeline(clone(rbm), LogisticRegression(C=100, max_iter=2000)).fit(X, y).score(X_test, y_test)
+        make_pipeline(clone(rbm), LogisticRegression(C=100, max_iter=2000))
+        .fit(X, y)
+        .score(X_test, y_test)
         for rbm in (theirs, ours)
     ]
     assert scores[1] > scores[0] - 0.015
 
     ours.fit(X)
     theirs.set_params(n_iter=1).fit(X)
-    assert {name for name in vars(theirs) if name.endswith("_")} - {"random_state_"} <= set(dir(ours))
+    assert {name for name in vars(theirs) if name.endswith("_")} - {"random_state_"} <= set(
+        dir(ours)
+    )
     for name in "components_", "intercept_hidden_", "intercept_visible_":
         setattr(theirs, name, getattr(ours, name).astype(float))
     np.testing.assert_allclose(ours.transform(X), theirs.transform(X), atol=1e-5)

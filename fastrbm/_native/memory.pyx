@@ -14,7 +14,10 @@ cdef char* address(object array) except NULL:
 cpdef aligned_floats(Py_ssize_t n, bint zeroed=True):
     """A float32 vector that starts on a cache line."""
     cdef cnp.npy_intp size = n + 16
-    array = cnp.PyArray_ZEROS(1, &size, cnp.NPY_FLOAT32, 0) if zeroed else cnp.PyArray_EMPTY(1, &size, cnp.NPY_FLOAT32, 0)
+    if zeroed:
+        array = cnp.PyArray_ZEROS(1, &size, cnp.NPY_FLOAT32, 0)
+    else:
+        array = cnp.PyArray_EMPTY(1, &size, cnp.NPY_FLOAT32, 0)
     cdef Py_ssize_t skip = (-<size_t>address(array) & 63) // 4
     return array[skip:skip + n]
 

@@ -68,7 +68,7 @@ cdef class Sampler(Chains):
 
     cdef void process(self, int64_t first, Span rows, Worker* worker) noexcept nogil:
         cdef Chain chain = self.start(first, rows)
-        cdef int row, i, n = (rows.stop - rows.first) // self.n_copies
+        cdef int row, i, _, n = (rows.stop - rows.first) // self.n_copies
         cdef int64_t number
         chain.strength = self.strength
         self.machine.set_ladder(rows, self.n_copies)
@@ -82,7 +82,7 @@ cdef class Sampler(Chains):
                 self.batch.target(row)[i] = (
                     NAN if self.targets == NULL else self.targets[number * self.batch.n_targets + i]
                 )
-        for i in range(self.n_steps):
+        for _ in range(self.n_steps):
             if self.interrupted(worker):
                 return
             self.machine.step(&chain, worker)

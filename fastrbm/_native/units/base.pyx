@@ -22,8 +22,8 @@ cdef class Unit(Owner):
     """The columns of one type: column i has `sizes[i]` units from `starts[i]`.
 
     A type also defines the static methods `base_bias(mean, n_rows)`, the field
-    that fits the units' means, and `states(size)`, a column's values as rows,
-    or None if they cannot be listed.
+    that fits the units' means, and `n_states(sizes)`, how many of the values
+    0, 1, 2, ... each column takes.
     """
 
     def __init__(self, starts, sizes):

@@ -4,7 +4,6 @@ from fastrbm._native.kernels cimport kernels
 from fastrbm._native.network cimport Network
 from fastrbm._native.units.base cimport Activation, Probe, Unit, log_add, log_gain
 
-import numpy as np
 from scipy.special import logit
 
 
@@ -14,8 +13,8 @@ cdef class Bernoulli(Unit):
         return logit((mean * n_rows + 0.5) / (n_rows + 1))
 
     @staticmethod
-    def states(size):
-        return np.array([[0.0], [1.0]])
+    def n_states(sizes):
+        return 2
 
     cdef void activate(self, const Activation* row) noexcept nogil:
         cdef int first = self.first, n = self.stop - self.first

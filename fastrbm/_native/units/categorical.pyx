@@ -15,8 +15,8 @@ cdef class Categorical(Unit):
         return np.log((mean * n_rows + 0.5) / (n_rows + 1))
 
     @staticmethod
-    def states(size):
-        return np.eye(size)
+    def n_states(sizes):
+        return sizes
 
     cdef void activate(self, const Activation* row) noexcept nogil:
         cdef const float* field = row.field

@@ -23,8 +23,8 @@ cdef class Gaussian(Unit):
         return mean
 
     @staticmethod
-    def states(size):
-        return None
+    def n_states(sizes):
+        return INFINITY
 
     cdef void activate(self, const Activation* row) noexcept nogil:
         # Tempering moves the precision toward that of the base model, 1.

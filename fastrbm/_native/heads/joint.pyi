@@ -1,0 +1,3 @@
+from fastrbm._native.heads.base import Head
+
+class Joint(Head): ...

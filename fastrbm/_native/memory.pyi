@@ -1,0 +1,3 @@
+from fastrbm._typing import Array
+
+def aligned_floats(n: int, zeroed: bool = True) -> Array: ...

@@ -1,0 +1,3 @@
+from fastrbm._native.outcomes.base import Outcome
+
+class Gaussian(Outcome): ...

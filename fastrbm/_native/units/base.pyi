@@ -1,0 +1,9 @@
+from fastrbm._typing import Array
+
+class Unit:
+    has_variance: bool
+    def __init__(self, starts: Array, sizes: Array) -> None: ...
+    @staticmethod
+    def base_bias(mean: Array, n_rows: int) -> Array: ...
+    @staticmethod
+    def n_states(sizes: Array) -> Array | float: ...
