@@ -1,5 +1,6 @@
 """What Dask workers do with their partitions, each a pair (X, y)."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,6 +22,10 @@ def pair(X: Data, y: Data) -> Partition:
     if y is not None and X.shape[0] != len(y):
         raise ValueError(f"A partition of X has {X.shape[0]} rows, but that of y has {len(y)}.")
     return (X.tocsr() if sparse.issparse(X) else X), y
+
+
+def keep(value: Any) -> Any:
+    return value
 
 
 def n_rows(partition: Partition) -> int:
@@ -82,20 +87,21 @@ def witnesses(partition: Partition, visible: Any) -> Partition:
 
 
 def gradient(
-    shared: tuple[Any, Settings],
+    estimator: Any,
+    settings: Settings,
     network: Network,
     partitions: list[Partition],
     share: float,
     state: State,
 ) -> tuple[Array, Array, list[Array | None]]:
     """The gradient summed over a sample of the rows; (loss, weight, rows); and the chains."""
-    estimator, settings = shared
     X, y = join(
         [sample(part, share, [state.seed, state.step, i]) for i, part in enumerate(partitions)]
     )
     size = X.shape[0]
     if not size:
         return np.zeros_like(network.values), np.zeros(3), [state.chains]
+    state = copy.deepcopy(state)  # Dask hands over read-only arrays, and may run a task twice
     rows = estimator._read_rows(X, y, None, fresh=False)
     # Weights rescaled within one worker's rows would lose the balance between the classes.
     weights = estimator._row_weights(rows.targets, None)

@@ -7,7 +7,6 @@ client makes one step with their sum. So it does not matter how the rows are sor
 import copy
 import warnings
 from collections import defaultdict
-from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any
 
@@ -28,7 +27,6 @@ __all__ = ["fit", "predict", "predict_proba", "transform"]
 SAMPLE_ROWS = 10_000  # that the client sees, to choose units and scales
 FAN_IN = 8  # gradients that one task adds up
 LARGEST_BATCH, FEWEST_ROUNDS = 1024, 1000
-ATTEMPTS = 5
 
 
 def _blocks(collection: Any) -> list[Any]:
@@ -74,31 +72,37 @@ def _overview(
 
 
 class _Rounds:
+    """All that a round needs is a task, so Dask itself reruns whatever a dead worker held."""
+
     def __init__(
-        self, client: Client, parts: list[Future], shared: tuple[Any, Settings], share: float
+        self, client: Client, parts: list[Future], estimator: Any, settings: Settings, share: float
     ) -> None:
-        self.client, self.parts, self.shared, self.share = client, parts, shared, share
+        self.client, self.parts, self.settings, self.share = client, parts, settings, share
+        self.estimator = self.send(estimator)
         self.chains: list[Any] = []
-        self.locate()
+
+    def send(self, value: Any) -> Future:
+        """To one worker, from which the others fetch it."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self.client.submit(_partitions.keep, value, pure=False)
 
     def locate(self) -> None:
-        """Waits for any lost partitions to be rebuilt, and finds who holds each."""
+        """Groups the partitions by the worker that holds them."""
         wait(self.parts)
         holders = self.client.who_has(self.parts)
         self.groups = defaultdict(list)
         for part in self.parts:
-            self.groups[min(holders[part.key], default=None)].append(part)
+            self.groups[min(holders.get(part.key, ()), default=None)].append(part)
         self.chains = (self.chains + [None] * len(self.groups))[: len(self.groups)]
-        estimator, settings = self.shared
-        settings = replace(settings, n_chains=-(-settings.n_chains // len(self.groups)))
-        [self.remote] = self.client.scatter([(estimator, settings)], broadcast=True, hash=False)
 
-    def attempt(self, network: Any, state: State) -> tuple[Any, Any]:
-        [remote_network] = self.client.scatter([network], direct=True, hash=False)
+    def run(self, network: Any, state: State) -> tuple[Any, Any]:
+        settings = replace(self.settings, n_chains=-(-self.settings.n_chains // len(self.groups)))
+        remote_network = self.send(network)
         results = [
             self.client.submit(
                 _partitions.gradient,
-                *(self.remote, remote_network, parts, self.share),
+                *(self.estimator, settings, remote_network, parts, self.share),
                 State(state.seed + number, state.step, chains=self.chains[number]),
                 workers=worker,
                 allow_other_workers=worker is not None,
@@ -111,17 +115,8 @@ class _Rounds:
                 self.client.submit(_partitions.add, *results[first : first + FAN_IN], pure=False)
                 for first in range(0, len(results), FAN_IN)
             ]
-        gradient, totals, self.chains = _partitions.add(*self.client.gather(results, direct=True))
+        gradient, totals, self.chains = _partitions.add(*self.client.gather(results))
         return gradient / np.float32(max(totals[2], 1)), totals
-
-    def run(self, network: Any, state: State) -> tuple[Any, Any]:
-        """The client holds the model, so a round that loses a worker is just run again."""
-        for _ in range(ATTEMPTS - 1):
-            try:
-                return self.attempt(network, state)
-            except (CancelledError, OSError):
-                self.locate()
-        return self.attempt(network, state)
 
 
 def fit(estimator: Any, X: Any, y: Any = None, *, client: Client | None = None) -> Any:
@@ -155,7 +150,7 @@ def fit(estimator: Any, X: Any, y: Any = None, *, client: Client | None = None) 
         worker_copy._n_fill_steps = settings.n_fill_steps
 
         session = draft._session(rows, settings, draft._network)
-        rounds = _Rounds(client, parts, (worker_copy, settings), 1 / n_rounds)
+        rounds = _Rounds(client, parts, worker_copy, settings, 1 / n_rounds)
         for epoch in trange(settings.n_epochs, disable=not draft.verbose):
             rounds.locate()
             totals = np.zeros(3)

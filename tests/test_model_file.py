@@ -1,4 +1,5 @@
 import copy
+import pickle
 import struct
 from pathlib import Path
 
@@ -115,6 +116,13 @@ def test_arrays_that_do_not_fit_are_refused_despite_a_right_checksum(tmp_path):
     write_container(tmp_path / "bad", header | {"estimator": "load"}, arrays)
     with pytest.raises(ModelFileError, match="estimator"):
         fastrbm.load(tmp_path / "bad")
+
+
+def test_unpickling_from_unaligned_buffers():
+    model, buffers = SRBM(n_iter=1).fit(FRAME, [0, 1] * 6), []
+    stream = pickle.dumps(model, 5, buffer_callback=buffers.append)
+    other = pickle.loads(stream, buffers=[memoryview(b"x" + part.raw())[1:] for part in buffers])
+    assert_array_equal(other.predict_proba(FRAME), model.predict_proba(FRAME))
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):

@@ -42,6 +42,8 @@ cdef class Owner:
     cdef void* borrow(self, object array, str dtype, Py_ssize_t size, bint writable=False) except NULL:
         """The data of a contiguous array with at least `size` cells."""
         cdef cnp.ndarray checked = <cnp.ndarray?>array
+        if not (writable or cnp.PyArray_ISALIGNED(checked)):
+            array = checked = checked.copy()  # unpickled straight from a message, say
         if (
             checked.dtype != np.dtype(dtype)
             or not cnp.PyArray_ISCARRAY_RO(checked)

@@ -49,7 +49,7 @@ cdef class Network(Owner):
         self.n_weights = self.sections["visible_bias"].start
         self.n_trained = self.sections["base_bias"].start
 
-        self.values = aligned_floats(size + BLOCK) if values is None else values
+        self.values = aligned_floats(size + BLOCK) if values is None else np.require(values, None, "A")
         self.weights = <float*>self.borrow(self.values, "f", size + BLOCK)
         self.visible_bias = self.start_of("visible_bias")
         self.hidden_bias = self.start_of("hidden_bias")
