@@ -21,6 +21,7 @@ import fastrbm
 from fastrbm import analysis, datasets, plot
 
 RATES = [0.1, 0.05, 0.01, 0.005, 0.001]
+BATCH_SIZE = 10  # the paper gives none
 PROTOCOL = {
     "visible": "bernoulli",
     "sampler": "cd",
@@ -54,19 +55,20 @@ PUBLISHED_BY_SIZE = {
 
 
 class Experiment:
-    """One data set. To save time, rates are compared in short fits of `pilot_size` units."""
+    """One data set. To save time, rates are compared after `pilot_epochs`."""
 
     def __init__(
-        self, study: Study, name: str, data: Bunch, size: int, batch_size: int, pilot_size: int
+        self, study: Study, name: str, data: Bunch, size: int, pilot_epochs: int, epochs: int
     ) -> None:
-        self.study, self.name, self.data, self.batch_size = study, name, data, batch_size
-        self.size, self.pilot_size = (16, 8) if study.quick else (size, pilot_size)
-        self.pilot_epochs, self.epochs = (1, 2) if study.quick else (10, 100)
+        self.study, self.name, self.data = study, name, data
+        self.size, self.pilot_epochs, self.epochs = (
+            (16, 1, 2) if study.quick else (size, pilot_epochs, epochs)
+        )
         self.regression = data.y_train.dtype.kind == "f"
 
     def estimator(self, kind: str, size: int, rate: float, epochs: int) -> Any:
         options = PROTOCOL | {"n_components": size, "learning_rate": rate, "n_iter": epochs}
-        options["batch_size"] = self.batch_size
+        options["batch_size"] = BATCH_SIZE
         if kind == "RBM":
             return fastrbm.RBM(**options)
         options |= {"objective": "generative", "early_stopping": True, "n_iter_no_change": 15}
@@ -78,10 +80,11 @@ class Experiment:
         return fastrbm.SRBMClassifier(**options)
 
     def rate(self, kind: str) -> float:
+        """At the full size: a rate that suits 500 units can kill nearly all of 6,000."""
         data, kind = self.data, "ClassRBM" if kind == "ClassRBM" else "sRBM-1st"
 
         def validation_error(rate: float) -> float:
-            model = self.estimator(kind, self.pilot_size, rate, self.pilot_epochs)
+            model = self.estimator(kind, self.size, rate, self.pilot_epochs)
             try:
                 model.fit(data.X_train, data.y_train, X_val=data.X_val, y_val=data.y_val)
             except fastrbm.DivergenceError:
@@ -227,7 +230,7 @@ def regression(study: Study, sets: dict[str, Bunch]) -> None:
             data[part] = scaler.transform(data[part]).clip(0, 1)
         for part in "y_train", "y_val", "y_test":
             data[part] = data[part].astype(float)
-        experiment = Experiment(study, name, data, 1000, 100, 1000)
+        experiment = Experiment(study, name, data, 1000, 2, 60)
         row = {"RMSE": name, "ridge": experiment.on_features(None)["ridge"]}
         row |= {
             f"{kind.removesuffix('-1st')}+ridge": experiment.on_features(kind)["ridge"]
@@ -270,8 +273,8 @@ def main() -> None:
     )
     arguments = options.parse_args()
     study, folder, wanted = Study("srbm_paper", arguments), arguments.data, set(arguments.parts)
-    mnist = Experiment(study, "mnist", images(folder), 6000, 100, 500)
-    news = Experiment(study, "news", documents(folder), 1000, 20, 1000)
+    mnist = Experiment(study, "mnist", images(folder), 6000, 1, 24)
+    news = Experiment(study, "news", documents(folder), 1000, 3, 100)
     if wanted & {"mnist", "mnist-features"}:
         table_one(mnist, 0, arguments.models, "mnist-features" in wanted)
     if "mnist-figures" in wanted:

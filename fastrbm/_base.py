@@ -23,6 +23,18 @@ class BaseRBM(Fitting, Generation, Likelihood):
         # A bare learning rate means what it does in scikit-learn's BernoulliRBM.
         return resolve(self.optimizer, "adam" if self.learning_rate == "auto" else "sgd") == "adam"
 
+    def _imitates_bernoulli_rbm(self) -> bool:
+        return not self._uses_adam() and self.learning_rate != "auto"
+
+    def _restart_rate(self) -> float:
+        """Chains stuck in the modes of well-separated data drive the weights up without bound.
+
+        Restarts cure that. Wide data gets few, since long chains make its samples better.
+        """
+        if self.sampler != "auto" or self._imitates_bernoulli_rbm():
+            return 0.0
+        return 0.1 if self._encoding.n_visible < WIDE else 0.005
+
     def _has_real_units(self) -> bool:
         return "gaussian" in self._encoding.members
 
@@ -32,8 +44,7 @@ class BaseRBM(Fitting, Generation, Likelihood):
 
     def _defaults(self, n_rows: int, streaming: bool) -> dict[str, Any]:
         """What "auto" means for log p(v) alone."""
-        adam = self._uses_adam()
-        plain = not adam and self.learning_rate != "auto"
+        adam, plain = self._uses_adam(), self._imitates_bernoulli_rbm()
         adam_rate = min(0.012, 0.12 / np.sqrt(self._input_size()))
         batch_size = 10 if plain else 100 if streaming else int(np.clip(n_rows // 40, 16, 100))
         steps_per_epoch = -(-n_rows // resolve(self.batch_size, batch_size))
@@ -75,6 +86,7 @@ class BaseRBM(Fitting, Generation, Likelihood):
             n_chains=0 if self.sampler == "cd" else n_chains,
             n_temperatures=self.n_temperatures if self.sampler == "pt" else 1,
             n_gibbs_steps=self.n_gibbs_steps,
+            restart_rate=self._restart_rate(),
             n_fill_steps=3,
             sparsity_target=self.sparsity_target,
             sparsity_weight=self.sparsity_weight,

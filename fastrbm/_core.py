@@ -58,7 +58,7 @@ class Parameters:
     batch_size: int | str = "auto"
     n_iter: int | str = "auto"
     visible: Any = "auto"
-    sampler: str = "pcd"
+    sampler: str = "auto"
     n_gibbs_steps: int = 1
     n_temperatures: int = 10
     optimizer: str = "auto"
@@ -83,7 +83,7 @@ class Parameters:
         "batch_size": [COUNT, AUTO],
         "n_iter": [Interval(Integral, 0, None, closed="left"), AUTO],
         "visible": [str, "array-like"],
-        "sampler": [StrOptions({"cd", "pcd", "pt"})],
+        "sampler": [StrOptions({"auto", "cd", "pcd", "pt"})],
         "n_gibbs_steps": [COUNT],
         "n_temperatures": [Interval(Integral, 2, 1000, closed="both")],
         "optimizer": [StrOptions({"auto", "adam", "sgd"})],

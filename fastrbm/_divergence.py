@@ -5,7 +5,8 @@ from fastrbm._model import Model
 from fastrbm._training import Rows, Settings
 
 # Healthy fits rarely come near this, so only then is the model put to the test.
-LARGE_PARAMETER = 15
+LARGE_WEIGHT = 15
+FEWEST_TO_JUDGE = 20  # rows
 
 
 class DivergenceError(FloatingPointError, ValueError):
@@ -26,15 +27,15 @@ def check_finite(model: Model, settings: Settings) -> None:
 
 
 def check_useful(model: Model, settings: Settings, rows: Rows) -> None:
-    values = model.network.values[: model.network.n_trained]
-    largest = np.maximum(values.max(), -values.min())
+    parts = model.network.values[: model.network.n_weights], model.network["theta"]
+    largest = np.max([[part.max(initial=0), -part.min(initial=0)] for part in parts])
     if not np.isfinite(largest):
         raise _error(settings, "the parameters are no longer finite")
     # At a rate that is known to be safe, a useless model means there was nothing to learn.
-    if largest < LARGE_PARAMETER or settings.automatic_rate:
+    if largest < LARGE_WEIGHT or settings.automatic_rate:
         return
     rows = rows.sample(500)
-    if rows.X.shape[0] < 20:
+    if len(rows) < FEWEST_TO_JUDGE:
         return
     predicted, truth = prediction_and_truth(model, rows)
     trivial = squared_error(truth.mean(axis=0), truth, rows.weights)

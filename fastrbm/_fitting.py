@@ -17,7 +17,7 @@ from tqdm.auto import tqdm
 from fastrbm._choose_encoding import choose_encoding
 from fastrbm._container import remove_partial_files
 from fastrbm._core import Core
-from fastrbm._divergence import check_finite, check_useful
+from fastrbm._divergence import FEWEST_TO_JUDGE, check_finite, check_useful
 from fastrbm._epochs import Progress, hold_out
 from fastrbm._losses import prediction_and_truth, squared_error, validation_loss
 from fastrbm._model import Model
@@ -135,9 +135,10 @@ class Fitting(Core):
             check_finite(session.model, settings)
             draft._network = session.model.network
             draft._add_record(record)
-            # In a stream of small chunks, these would cost as much as the training.
-            if len(rows) >= SAMPLE_ROWS or draft.n_iter_ % 16 == 1:
+            if len(rows) >= FEWEST_TO_JUDGE and not settings.automatic_rate:
                 check_useful(session.model, settings, rows)
+            # In a stream of small chunks, this would cost as much as the training.
+            if len(rows) >= SAMPLE_ROWS or draft.n_iter_ % 16 == 1:
                 draft._after_training(rows, None)
             draft._state.row_means = None
         return self

@@ -61,8 +61,8 @@ class Generation(Core):
             One for all the rows, or one for each.
         random_state : int or RandomState, optional
         n_steps : int or "auto"
-            Gibbs steps for each row's chain. "auto" is 200; it is 1,000 for "paper", and
-            10 for a large model trained by CD, whose long chains drift from the data.
+            Gibbs steps for each row's chain. "auto" is 1,000 for "paper", and 20 for "gibbs"
+            with over 32 hidden units, where long chains drift from the data; else 200.
         draw : bool or "auto"
             Whether the last step gives a draw or its mean. "auto" gives means for
             intensities, such as grey pixels, and draws for all other data.
@@ -89,7 +89,7 @@ class Generation(Core):
         if label_strength == "auto":
             label_strength = 10.0 if large and isinstance(self._target, Classes) else 1.0
         if n_steps == "auto":
-            n_steps = 1000 if method == "paper" else 10 if large and self.sampler == "cd" else 200
+            n_steps = 1000 if method == "paper" else 20 if large and method == "gibbs" else 200
         check_scalar(n_steps, "n_steps", Integral, min_val=1, max_val=MOST_STEPS)
         check_scalar(label_strength, "label_strength", Real, min_val=0, max_val=1000)
         require_memory(16 * n_samples * self._encoding.n_visible, f"Drawing {n_samples:,} rows")

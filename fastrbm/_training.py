@@ -51,6 +51,7 @@ class Settings:
     n_fill_steps: int
     sparsity_target: float | None
     sparsity_weight: float
+    restart_rate: float = 0.0
     input_dropout: float = 0.0
     dropout: float = 0.0
     self_training: float = 0.0
@@ -170,7 +171,7 @@ class Session:
             state.chains = np.zeros(shape, np.float32)
 
         objective = list(terms[0])
-        self.generative = Generative(state.chains, settings.n_gibbs_steps, settings.n_temperatures)
+        self.generative = Generative(state.chains, settings.n_gibbs_steps, settings.n_temperatures, settings.restart_rate)
         if settings.n_positive:
             objective.append(self.generative)
         if settings.n_supervised:

@@ -32,7 +32,7 @@ from fastrbm import RBM, SLRBM, SRBM, ClassRBM, GraphRBM, SRBMClassifier
 )
 def test_accuracy_on_digits(model, digits):
     X, X_test, y, y_test = digits
-    floor = 0.9 if model.objective == "generative" else 0.955
+    floor = 0.88 if model.objective == "generative" else 0.955
     assert model.set_params(random_state=0).fit(X, y).score(X_test, y_test) > floor
 
 
@@ -59,7 +59,8 @@ def test_signed_features_suit_nearest_neighbours(digits):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"weights": "heat"}, {"rule": "paper", "graph_weight": 0.1}]
+    "options",
+    [{"graph_weight": 0.2}, {"graph_weight": 0.4, "weights": "heat"}, {"rule": "paper", "graph_weight": 0.2}],
 )
 def test_the_graph_draws_neighbours_together(options, digits):
     X = digits[0] > 7

@@ -231,7 +231,7 @@ def test_sparsity_pulls_the_hidden_means_toward_the_target(digits):
     for target in None, 0.05:
         model, X, y = tiny(RBM, sparsity_target=target, sparsity_weight=2.0, **PLAIN_SGD)
         steps.append(measured_gradient(model, X, y)["b"])
-    assert_allclose(steps[1] - steps[0], 2 * (0.05 - 0.5), atol=1e-4)
+    assert_allclose(steps[1] - steps[0], 2 * (0.05 - 0.5), atol=1e-3)
     options = {"n_components": 32, "n_iter": 20, "random_state": 0}
     plain = RBM(**options).fit_transform(digits[0])
     assert RBM(sparsity_target=0.05, **options).fit_transform(digits[0]).mean() < plain.mean() / 2

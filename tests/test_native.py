@@ -125,7 +125,7 @@ def test_dtypes_and_layouts_give_one_model(dtype, layout, n_columns, rare, seed)
         for data in (clean, X)
     ]
     assert same_model(*models)
-    assert_array_equal(models[0].predict_proba(X), models[0].predict_proba(clean))
+    assert_array_equal(models[0].predict_log_proba(X), models[0].predict_log_proba(clean))
 
 
 @given(

@@ -43,7 +43,7 @@ def test_workers_after_a_fit(start):
             assert np.array_equal(pool.apply(model.transform, [X]), model.transform(X))
             print(np.array_equal(pool.apply(clone(model).fit, [X]).components_, model.components_))
     """
-    assert run_python(code, start).endswith("True\n")
+    assert "True" in run_python(code, start).splitlines()
 
 
 @pytest.mark.skipif(find_spec("torch") is None, reason="needs PyTorch")

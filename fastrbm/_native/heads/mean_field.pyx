@@ -243,6 +243,8 @@ cdef class MeanField(Owner):
                 # Where the bound is too flat to tell, a gap that will not close is a cycle.
                 if gap >= last_gap and bound <= best:
                     length /= 2
+                elif bound > best + 10 * ROUNDING * (1 + fabs(size)):
+                    length = min(1, 2 * length)
                 best, last_gap = bound, gap
                 correction, last_correction = last_correction, correction
                 wanted, last_wanted = last_wanted, wanted

@@ -3,8 +3,8 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from fastrbm._native.batch cimport HIDDEN_DRAWS, Chain
-from fastrbm._native.kernels cimport kernels, scale
+from fastrbm._native.batch cimport HIDDEN_DRAWS, RESTART_DRAWS, Chain
+from fastrbm._native.kernels cimport kernels, scale, uniform_at
 from fastrbm._native.machine cimport Machine, free_chain
 from fastrbm._native.network cimport Network
 from fastrbm._native.rows cimport list_row, row_of
@@ -15,16 +15,21 @@ import numpy as np
 
 
 cdef class Generative(Term):
-    """`chains` holds the hidden states of persistent chains, hottest first; None means CD."""
+    """`chains` holds the hidden states of persistent chains, hottest first; None means CD.
+
+    In each step, a share `restart_rate` of the chains starts again from the data.
+    """
 
     cdef object chains
     cdef float* states
     cdef readonly object swaps
     cdef int64_t* swap_counts
     cdef int n_steps, n_temperatures
+    cdef float restart_rate
 
-    def __init__(self, chains, int n_steps, int n_temperatures):
+    def __init__(self, chains, int n_steps, int n_temperatures, float restart_rate):
         self.chains, self.n_steps, self.n_temperatures = chains, n_steps, n_temperatures
+        self.restart_rate = 1 if chains is None else restart_rate
 
     cdef int bind(self, Machine machine, Network gradient, int n_negative) except -1:
         Term.bind(self, machine, gradient, n_negative)
@@ -54,8 +59,10 @@ cdef class Generative(Term):
             self.machine.head.posterior(rows, step.key, worker)
             for row in range(rows.first, rows.stop):
                 scale(self.batch.mean(row), self.batch.info[row].weight, self.batch.coefficient(row), n_hidden)
-                if self.states == NULL:
-                    twin = row - n_negative
+                twin = row - n_negative
+                if twin < step.negative.stop and self.restart_rate > uniform_at(
+                    self.batch.key(step.key, RESTART_DRAWS, twin), 0
+                ):
                     self.batch.info[twin].weight = -self.batch.info[row].weight
                     kernels.threshold(self.batch.mean(row), self.batch.key(step.key, HIDDEN_DRAWS, twin),
                                       row_of(&self.batch.hidden, twin), n_hidden)
