@@ -171,7 +171,9 @@ class Session:
             state.chains = np.zeros(shape, np.float32)
 
         objective = list(terms[0])
-        self.generative = Generative(state.chains, settings.n_gibbs_steps, settings.n_temperatures, settings.restart_rate)
+        self.generative = Generative(
+            state.chains, settings.n_gibbs_steps, settings.n_temperatures, settings.restart_rate
+        )
         if settings.n_positive:
             objective.append(self.generative)
         if settings.n_supervised:

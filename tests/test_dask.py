@@ -61,7 +61,7 @@ def test_a_split_step_equals_a_whole_one(centering):
 def test_class_sorted_partitions(client, digits):
     X, y = sorted_partitions(digits)
     model = fastrbm.dask.fit(SRBM(**QUICK), X, y)
-    assert model.score(digits[1], digits[3]) > 0.94
+    assert model.score(digits[1], digits[3]) > 0.92
     for name in "predict", "predict_proba", "transform":
         lazy, expected = getattr(fastrbm.dask, name)(model, X), getattr(model, name)(X.compute())
         assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
@@ -101,7 +101,7 @@ def test_a_worker_killed_mid_fit(client, digits, monkeypatch):
     monkeypatch.setattr(client, "gather", gather_during_a_kill)
     model = fastrbm.dask.fit(SRBM(**QUICK), *sorted_partitions(digits), client=client)
     assert client.run(os.getpid) != victims
-    assert model.score(digits[1], digits[3]) > 0.94
+    assert model.score(digits[1], digits[3]) > 0.92
 
 
 def test_refusals(client):

@@ -60,7 +60,11 @@ def test_signed_features_suit_nearest_neighbours(digits):
 
 @pytest.mark.parametrize(
     "options",
-    [{"graph_weight": 0.2}, {"graph_weight": 0.4, "weights": "heat"}, {"rule": "paper", "graph_weight": 0.2}],
+    [
+        {"graph_weight": 0.2},
+        {"graph_weight": 0.4, "weights": "heat"},
+        {"rule": "paper", "graph_weight": 0.2},
+    ],
 )
 def test_the_graph_draws_neighbours_together(options, digits):
     X = digits[0] > 7

@@ -107,7 +107,7 @@ def test_any_scale_gives_a_good_model_and_samples_in_that_scale(digits, recode):
     X, y = recode(np.vstack(digits[:2])), np.concatenate(digits[2:])
     model = SRBM(n_iter=30, random_state=0).fit(X[:1400], y[:1400])
     assert model.score(X[1400:], y[1400:]) > 0.92
-    drawn = model.sample(300, random_state=0, n_steps=100)
+    drawn = model.sample(300, random_state=0)
     low, high = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
     varying = X.std(axis=0) > 0.1 * (high - low)
     assert (np.abs(drawn.mean(axis=0) - X.mean(axis=0)) <= 0.3 * (high - low))[varying].all()
@@ -162,9 +162,16 @@ def test_a_missing_cell_is_not_a_zero():
     row = np.array([[1, 1, 1] + [np.nan] * 9])
     assert model.predict(row) == 1
     assert model.predict(np.nan_to_num(row)) == 0
-    assert RBM(random_state=0).fit(X).sample(2000, None, 0, n_steps=200).mean() == pytest.approx(
-        0.5, abs=0.08
-    )
+    assert RBM(random_state=0).fit(X).sample(2000, None, 0).mean() == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.parametrize("n_columns", [30, 500])
+def test_well_separated_clusters_do_not_trap_the_chains(n_columns):
+    generator = np.random.default_rng(0)
+    shares = np.where(generator.random((2, n_columns)) < 0.5, 0.95, 0.05)[np.arange(1000) % 2]
+    X = generator.random(shares.shape) < shares
+    best = np.log(np.where(X, shares, 1 - shares))[800:].sum(axis=1).mean()
+    assert RBM(random_state=0).fit(X[:800]).score_samples(X[800:]).mean() > 1.3 * best
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1e9, 0), (1e-9, 0), (1, 1e9)])

@@ -54,7 +54,10 @@ def test_a_fitted_srbm_says_what_it_is():
 
 def test_grid_search_over_a_stack(digits):
     X, X_test, y, y_test = digits
-    stack = make_pipeline(RBM(n_iter=10, random_state=0), SRBMClassifier(n_iter=10, random_state=0))
+    stack = make_pipeline(
+        RBM(visible="gaussian", n_iter=10, random_state=0),
+        SRBMClassifier(n_iter=10, random_state=0),
+    )
     search = GridSearchCV(stack, {"rbm__n_components": [2, 64]}, cv=2, n_jobs=2).fit(X, y)
     assert search.best_params_ == {"rbm__n_components": 64}
     assert search.score(X_test, y_test) > 0.9
