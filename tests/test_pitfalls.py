@@ -109,7 +109,7 @@ def test_any_scale_gives_a_good_model_and_samples_in_that_scale(digits, recode):
     assert model.score(X[1400:], y[1400:]) > 0.92
     drawn = model.sample(300, random_state=0)
     low, high = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
-    varying = X.std(axis=0) > 0.1 * (high - low)
+    varying = (X.std(axis=0) > 0.1 * (high - low)) & (high > low)
     assert (np.abs(drawn.mean(axis=0) - X.mean(axis=0)) <= 0.3 * (high - low))[varying].all()
 
 
