@@ -134,6 +134,7 @@ class Experiment:
                 return error(best, X_test, data.y_test)
 
             if self.regression:
+                X = X.astype(float)  # hidden units are too nearly collinear for float32
                 return {"ridge": tuned([Ridge(alpha) for alpha in (0.01, 1, 100)])}
             nearest = KNeighborsClassifier(1, metric="cosine").fit(X, data.y_train)
             linear = partial(SGDClassifier, max_iter=10, tol=None, average=True, random_state=0)
@@ -164,6 +165,12 @@ def table_one(experiment: Experiment, column: int, models: list[str], features: 
 
 def mnist_figures(experiment: Experiment) -> None:
     study, data, model = experiment.study, experiment.data, experiment.model("sRBM-1st")
+    posterior = partial(model.posterior, data.X_test, data.y_test)
+    result = study.measure(
+        "mnist posterior",
+        lambda: {"separation": analysis.class_separation(posterior(), data.y_test)},
+    )
+    print(f"sRBM class separation, given the labels: {result['separation']:.2f}")
     n_rows, n_steps = (50, 5) if study.quick else (5000, 1000)
     study.figure("figure-2", lambda: plot.embedding(model, data.X_test, data.y_test, n_rows=n_rows))
     draw = partial(model.sample, 100, np.repeat(np.arange(10), 10), 0)

@@ -117,13 +117,16 @@ def _read_ct_table(path: Path) -> tuple[Array, Array]:
             )
         features.sort(key=lambda column: int(names[column].removeprefix("value")))
         columns, rows = [*features, names.index("reference")], []
+        # The identifier is read only to tell a slice from a row of totals.
+        identifier = [names.index("patientid")] if "patientid" in names else []
         for number, cells in enumerate(csv.reader(file, delimiter=separator), start=2):
             if not "".join(cells).strip():
                 continue
             try:
                 if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
                     raise ValueError(f"it has {len(cells)} cells, and the header has {len(names)}")
-                rows.append(np.array([cells[column] for column in columns], float))
+                row = np.array([cells[column] for column in columns + identifier], float)
+                rows.append(np.asarray_chkfinite(row[: len(columns)]))
             except ValueError as error:
                 raise ValueError(f"Line {number} of {path} cannot be read: {error}.") from None
     if not rows:
@@ -147,6 +150,6 @@ def load_ct_slices(path: str | PathLike[str] | None = None) -> Bunch:
     X, y = _read_ct_table(_file(path, CT_FILE))
     order = np.random.RandomState(0).permutation(len(y))
     train, val, test = np.split(order, [round(0.8 * len(y)), round(0.85 * len(y))])
-    low, high = np.nanmin(X[train], axis=0), np.nanmax(X[train], axis=0)
+    low, high = X[train].min(axis=0), X[train].max(axis=0)
     X = np.clip((X - low) / np.where(high > low, high - low, 1), 0, 1).astype(np.float32)
     return _splits(X, y / 180, train, val, test)

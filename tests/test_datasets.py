@@ -71,7 +71,11 @@ def test_ct_slices_from_the_fetcher(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("lines", "message"), [(CT_LINES[1:], "first line"), ([*CT_LINES, "1,0,5,0,9"], "Line 22")]
+    ("lines", "message"),
+    [
+        (CT_LINES[1:], "first line"),
+        *(([*CT_LINES, last], "Line 22") for last in ("1,0,5,0,9", "Total,1,1,9", "1,inf,0,9")),
+    ],
 )
 def test_a_bad_ct_file_is_named(lines, message, tmp_path):
     (tmp_path / "ct.csv").write_text("\n".join(lines))
