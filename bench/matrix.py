@@ -144,7 +144,7 @@ def training(data: dict[str, tuple[Any, Any]], shrink: int) -> Iterator[Cell]:
             libraries(X, **shape) if plain else {},
         )
     X = data["MNIST"][0]
-    for n_rows in 1, 100, 1000:
+    for n_rows in 1, 10, 100, 1000:
         ours, lean = pair("MNIST")
         calls = (
             partial(ours.fit(X[:2000]).partial_fit, X[:n_rows]),

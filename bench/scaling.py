@@ -6,13 +6,29 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from common import error, images, parser, print_table, race, timed
+from common import error, images, parser, print_table, race, timed, with_validation
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils import Bunch
 
 from fastrbm import RBM, SRBM, SRBMClassifier
+
+FAST_MLP = {
+    "hidden_layer_sizes": (384,),
+    "solver": "sgd",
+    "batch_size": 300,
+    "learning_rate_init": 0.4,
+    "momentum": 0.85,
+}
+FAST_SRBM = {
+    "objective": "discriminative",
+    "n_components": 256,
+    "batch_size": 64,
+    "learning_rate": 0.01,
+    "dropout": 0,
+    "input_dropout": 0.15,
+}
 
 
 def threads(data: Bunch) -> None:
@@ -61,19 +77,21 @@ def growth(data: Bunch) -> None:
 
 
 def time_to_two_percent(data: Bunch, n_epochs: int) -> None:
-    """Each recipe is the fastest to 2% validation error that a search found."""
-    X, y = np.concatenate([data.X_train, data.X_val]), np.concatenate([data.y_train, data.y_val])
-    rows = []
+    """Both sets of settings were the fastest to 2% on validation rows, of about 15 tried.
+
+    Our rate decays, so each length is a new fit, and the time is that of the first to succeed.
+    """
+    (X, y), rows = with_validation(data), []
     for seed in range(3):
-        mlp = MLPClassifier((256,), batch_size=500, learning_rate_init=0.005, random_state=seed)
+        mlp = MLPClassifier(random_state=seed, **FAST_MLP)
         mlp_seconds = 0.0
         for _ in range(n_epochs):
-            mlp_seconds += timed(partial(mlp.partial_fit, X, y, np.arange(10)))[0]
+            mlp_seconds += timed(partial(mlp.partial_fit, X, y, classes=np.arange(10)))[0]
             if error(mlp, data.X_test, data.y_test) <= 2:
                 break
-        recipe = SRBMClassifier(objective="discriminative", random_state=seed, **FAST_RECIPE)
         for n_iter in range(1, n_epochs):
-            seconds, model = timed(partial(clone(recipe).set_params(n_iter=n_iter).fit, X, y))
+            model = SRBMClassifier(n_iter=n_iter, random_state=seed, **FAST_SRBM)
+            seconds = race({"ours": partial(model.fit, X, y)})["ours"][0]
             if error(model, data.X_test, data.y_test) <= 2:
                 break
         rows.append(
@@ -81,9 +99,6 @@ def time_to_two_percent(data: Bunch, n_epochs: int) -> None:
         )
         rows[-1] |= {"MLP, s": mlp_seconds, "its error": error(mlp, data.X_test, data.y_test)}
     print_table(rows)
-
-
-FAST_RECIPE: dict[str, Any] = {}
 
 
 def cluster(data: Bunch, quick: bool) -> None:

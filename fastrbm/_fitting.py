@@ -2,6 +2,7 @@
 
 import copy
 import json
+import operator
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -42,6 +43,8 @@ FEWEST_TO_VALIDATE = 60
 
 
 class Fitting(Core):
+    _checked: list[Any] | None = None
+
     @abstractmethod
     def _settings(self, n_rows: int, all_labelled: bool, streaming: bool) -> Settings:
         """The parameters with every "auto" resolved; `streaming` is for `partial_fit`."""
@@ -109,6 +112,7 @@ class Fitting(Core):
             settings = draft._settings(len(rows), rows.all_labelled, streaming=False)
             draft._begin(rows, settings, fresh)
             draft._state.restart()
+            draft.history_ = list(draft.history_)
             progress = draft._plan(rows, settings, validation is not None)
             if checkpoint is not None:
                 progress = draft._resume(Path(checkpoint), progress, rows, validation)
@@ -134,20 +138,24 @@ class Fitting(Core):
             record = session.run_epoch(np.arange(len(rows)), float(rate), float(rate))
             check_finite(session.model, settings)
             draft._network = session.model.network
-            draft._add_record(record)
             if len(rows) >= FEWEST_TO_JUDGE and not settings.automatic_rate:
                 check_useful(session.model, settings, rows)
             # In a stream of small chunks, this would cost as much as the training.
-            if len(rows) >= SAMPLE_ROWS or draft.n_iter_ % 16 == 1:
+            if len(rows) >= SAMPLE_ROWS or draft.n_iter_ % 16 == 0:
                 draft._after_training(rows, None)
             draft._state.row_means = None
+            draft._add_record(record)  # last, since the draft shares this model's history
         return self
 
     @contextmanager
     def _draft(self) -> Iterator[Self]:
         """Work happens on a copy, so that an error leaves this model as it was."""
-        self._validate_params()
         draft = copy.copy(self)
+        # Checking the parameters costs as much as training on a small chunk.
+        values = [getattr(self, name, None) for name in self._parameter_constraints]
+        if not (self._checked and all(map(operator.is_, values, self._checked))):
+            self._validate_params()
+            draft._checked = values
         try:
             yield draft
         except KeyboardInterrupt:
@@ -295,7 +303,7 @@ class Fitting(Core):
 
     def _add_record(self, record: dict[str, float]) -> None:
         self.n_iter_ += 1
-        self.history_ = [*self.history_, {"epoch": self.n_iter_, **record}]
+        self.history_.append({"epoch": self.n_iter_, **record})
 
     def _run(
         self,
