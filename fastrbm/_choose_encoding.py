@@ -169,8 +169,17 @@ def _standardise(values: Array, low: float, high: float) -> tuple[float, float, 
     variance = squares.mean()
     if np.square(squares).mean() <= HEAVY_KURTOSIS * variance**2:
         return values.mean() * size, np.sqrt(variance) * size, 0, 0
-    centre = np.median(values)
-    distances = np.abs(values - centre)
-    width = max(2 * np.median(distances[distances > 0]), 1e-12)
-    bent = np.arcsinh((values - centre) / width)
-    return centre * size, width * size, 1 / bent.std(), -bent.mean() / bent.std()
+    median, least = np.median(values), values.min()
+    distances = np.abs(values - median)
+    bends = [(median, 2 * np.median(distances[distances > 0]))]
+    # About the least value, asinh acts like a logarithm. That suits incomes or sizes, but
+    # would squash the rest of a column that is often at its least.
+    if (low_decile := np.quantile(values, 0.1)) > least:
+        bends.append((least, low_decile - least))
+    by_skew = {}
+    for centre, width in bends:
+        width = max(width, 1e-12)
+        bent = np.arcsinh((values - centre) / width)
+        gain, shift = 1 / bent.std(), -bent.mean() / bent.std()
+        by_skew[abs(np.mean((gain * bent + shift) ** 3))] = centre * size, width * size, gain, shift
+    return by_skew[min(by_skew)]

@@ -177,3 +177,9 @@ def test_imputed_digits_beat_column_means(digits):
 def test_bad_sampling_options(options, message):
     with pytest.raises(ValueError, match=message):
         tiny(SRBMClassifier)[0].sample(**options)
+
+
+def test_samples_of_a_skewed_column_have_its_quantiles():
+    X = np.random.default_rng(0).lognormal(10, 1.2, (3000, 3))
+    drawn, shares = RBM(random_state=0).fit(X).sample(3000, None, 0), [0.1, 0.5, 0.9]
+    assert_allclose(np.quantile(drawn, shares, axis=0), np.quantile(X, shares, axis=0), rtol=0.2)
