@@ -81,7 +81,7 @@ def main() -> None:
     X, y = data.X_train, data.y_train
     shape = {"n_components": 500, "batch_size": 100, "n_iter": 1 if arguments.quick else 2}
     ours = {"learning_rate": RATE, "visible": "bernoulli", "random_state": 0} | PLAIN | shape
-    supervised = {"sampler": "cd", "objective": "generative"}
+    supervised = {"sampler": "cd", "objective": "generative", "inference": "mf1"}
     calls = {
         "fastrbm RBM": lambda: weights_of(RBM(sampler="cd", **ours).fit(X)),
         "fastrbm RBM, PCD": lambda: weights_of(RBM(sampler="pcd", **ours).fit(X)),

@@ -82,8 +82,6 @@ def make(name: str, regression: bool, is_sparse: bool, seed: int) -> Any:
 
 def measure(name: str, data: Bunch, regression: bool, seeds: int) -> dict[str, Any]:
     (X, y), X_test = with_validation(data), data.X_test
-    if name == "boosting" and sparse.issparse(X):
-        X, X_test = X.toarray(), X_test.toarray()
     if name == "SVM" and len(y) > SVM_ROWS:
         rows = np.random.default_rng(0).choice(len(y), SVM_ROWS, replace=False)
         X, y = X[rows], y[rows]
@@ -109,6 +107,8 @@ def main() -> None:
             continue
         data, row, means = load(), {"data": title}, {}
         for name in arguments.models:
+            if name == "boosting" and sparse.issparse(data.X_train):
+                continue  # it takes no sparse input
             compute = partial(measure, name, data, title in REGRESSION, 1 if arguments.quick else 3)
             result = study.measure(f"{title} {name}", compute)
             row[name], means[name] = (

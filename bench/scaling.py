@@ -3,7 +3,6 @@
 import time
 import warnings
 from functools import partial
-from typing import Any
 
 import numpy as np
 from common import error, images, parser, print_table, race, timed, with_validation

@@ -4,14 +4,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fastrbm._core import WIDE
 from fastrbm._fitting import Fitting
 from fastrbm._generation import Generation
 from fastrbm._likelihood import Likelihood
 from fastrbm._training import Settings
 
 T = TypeVar("T")
-
-WIDE = 400  # visible units, from which data is more like pixels or words than a table
 
 
 def resolve(value: Any, automatic: T) -> T:
@@ -26,14 +25,15 @@ class BaseRBM(Fitting, Generation, Likelihood):
     def _imitates_bernoulli_rbm(self) -> bool:
         return not self._uses_adam() and self.learning_rate != "auto"
 
-    def _restart_rate(self) -> float:
+    def _restart_rate(self, n_chains: int) -> float:
         """Chains stuck in the modes of well-separated data drive the weights up without bound.
 
-        Restarts cure that. Wide data gets few, since long chains make its samples better.
+        Restarts cure that. Wide data gets few, since long chains make its samples better;
+        the fewer its chains, the further their shares stray from the data's.
         """
         if self.sampler != "auto" or self._imitates_bernoulli_rbm():
             return 0.0
-        return 0.1 if self._encoding.n_visible < WIDE else 0.005
+        return 0.1 if self._encoding.n_visible < WIDE else min(0.1, 0.5 / n_chains)
 
     def _has_real_units(self) -> bool:
         return "gaussian" in self._encoding.members
@@ -86,7 +86,7 @@ class BaseRBM(Fitting, Generation, Likelihood):
             n_chains=0 if self.sampler == "cd" else n_chains,
             n_temperatures=self.n_temperatures if self.sampler == "pt" else 1,
             n_gibbs_steps=self.n_gibbs_steps,
-            restart_rate=self._restart_rate(),
+            restart_rate=self._restart_rate(n_chains),
             n_fill_steps=3,
             sparsity_target=self.sparsity_target,
             sparsity_weight=self.sparsity_weight,

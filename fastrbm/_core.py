@@ -19,6 +19,8 @@ from fastrbm._native.network import Network
 from fastrbm._table import Table, read_table
 from fastrbm._typing import Array, Data, Matrix
 
+WIDE = 400  # visible units, from which data is more like pixels or words than a table
+
 AUTO = StrOptions({"auto"})
 COUNT = Interval(Integral, 1, 2**31 - 1, closed="both")
 POSITIVE = Interval(Real, 0, None, closed="neither")

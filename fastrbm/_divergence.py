@@ -6,6 +6,7 @@ from fastrbm._training import Rows, Settings
 
 # Healthy fits rarely come near this, so only then is the model put to the test.
 LARGE_WEIGHT = 15
+RECKLESS_ADAM_RATE = 0.3
 FEWEST_TO_JUDGE = 20  # rows
 
 
@@ -31,8 +32,10 @@ def check_useful(model: Model, settings: Settings, rows: Rows) -> None:
     largest = np.max([[part.max(initial=0), -part.min(initial=0)] for part in parts])
     if not np.isfinite(largest):
         raise _error(settings, "the parameters are no longer finite")
+    # Weight decay can hold the weights down while such a rate ruins the biases.
+    reckless = settings.adam and settings.learning_rate >= RECKLESS_ADAM_RATE
     # At a rate that is known to be safe, a useless model means there was nothing to learn.
-    if largest < LARGE_WEIGHT or settings.automatic_rate:
+    if settings.automatic_rate or not (largest >= LARGE_WEIGHT or reckless):
         return
     rows = rows.sample(500)
     if len(rows) < FEWEST_TO_JUDGE:
@@ -40,4 +43,4 @@ def check_useful(model: Model, settings: Settings, rows: Rows) -> None:
     predicted, truth = prediction_and_truth(model, rows)
     trivial = squared_error(truth.mean(axis=0), truth, rows.weights)
     if trivial > 0 and not squared_error(predicted, truth, rows.weights) < 0.95 * trivial:
-        raise _error(settings, f"weights grew to {largest:.3g}, and a constant fits as well")
+        raise _error(settings, "the units have saturated, and a constant fits as well")

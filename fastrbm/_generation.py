@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
-from fastrbm._core import Core
+from fastrbm._core import WIDE, Core
 from fastrbm._native.sampling import Resampler, Sampler
 from fastrbm._native.source import Source
 from fastrbm._output import find_gaps, new_rows, with_gaps_filled
@@ -68,7 +68,8 @@ class Generation(Core):
             intensities, such as grey pixels, and draws for all other data.
         label_strength : float or "auto"
             The power of p(y | h). At 1 the rows follow p(v | y); more makes them more
-            typical of y. "auto" is 10 for a classifier with over 32 hidden units, else 1.
+            typical of y. For a classifier with over 32 hidden units, "auto" is 10, or 30
+            with 400 or more visible units; else it is 1.
         method : {"gibbs", "pt", "paper"}
             "pt" runs `n_temperatures` tempered copies of each chain. "paper" is the
             sRBM paper's procedure: a uniform random start and a strength of 1.
@@ -87,7 +88,8 @@ class Generation(Core):
             raise ValueError("return_swap_rate needs method='pt'.")
         large = self._network.n_hidden > SMALL_MODEL and method != "paper"
         if label_strength == "auto":
-            label_strength = 10.0 if large and isinstance(self._target, Classes) else 1.0
+            strong = 30.0 if self._encoding.n_visible >= WIDE else 10.0
+            label_strength = strong if large and isinstance(self._target, Classes) else 1.0
         if n_steps == "auto":
             n_steps = 1000 if method == "paper" else 20 if large and method == "gibbs" else 200
         check_scalar(n_steps, "n_steps", Integral, min_val=1, max_val=MOST_STEPS)

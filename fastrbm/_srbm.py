@@ -10,6 +10,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted, check_scalar
 
+from fastrbm._base import resolve
 from fastrbm._losses import prediction_and_truth
 from fastrbm._native.heads.base import Head
 from fastrbm._native.heads.directed import Directed
@@ -27,16 +28,19 @@ TOLERANCE = 1e-4
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class BaseSRBM(Supervised):
-    inference: str = "mf1"
+    inference: str = "auto"
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Supervised._parameter_constraints,
-        "inference": [StrOptions({"mf1", "mf2", "gibbs"})],
+        "inference": [StrOptions({"auto", "mf1", "mf2", "gibbs"})],
         "task": [StrOptions({"auto", "classification", "regression"})],
     }
 
-    def _make_head(self) -> Head:
-        return Directed(self._target.outcome(), self.inference, *TRAINING_EFFORT)
+    def _make_head(self, effort: tuple[float, int] | None = None) -> Head:
+        # The second order repays its cost only where the posterior alone teaches the classes.
+        second = self.objective == "generative" and isinstance(self._target, Classes)
+        inference = resolve(self.inference, "mf2" if second else "mf1")
+        return Directed(self._target.outcome(), inference, *(effort or TRAINING_EFFORT))
 
     def posterior(self, X: Data, y: Data, *, n_sweeps: int = 100) -> Array:
         """E[h | v, y] by the model's `inference`, of shape (n_samples, n_components).
@@ -51,7 +55,7 @@ class BaseSRBM(Supervised):
             Quantity.POSTERIOR,
             X,
             y,
-            make_head=lambda: Directed(self._target.outcome(), self.inference, TOLERANCE, n_sweeps),
+            make_head=lambda: self._make_head((TOLERANCE, n_sweeps)),
         )
 
 

@@ -12,8 +12,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from fastrbm._base import WIDE, BaseRBM, resolve
-from fastrbm._core import AUTO, POSITIVE, RATE, Section
+from fastrbm._base import BaseRBM, resolve
+from fastrbm._core import AUTO, POSITIVE, RATE, WIDE, Section
 from fastrbm._native.inference import Quantity
 from fastrbm._targets import Classes
 from fastrbm._training import Settings

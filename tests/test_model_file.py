@@ -71,7 +71,7 @@ def test_round_trip(y, tmp_path):
         )
         assert_array_equal(other.predict(FRAME), model.predict(FRAME), strict=True)
         assert_array_equal(other.feature_names_in_, model.feature_names_in_, strict=True)
-        assert same_model(other.partial_fit(FRAME, y), copy.copy(model).partial_fit(FRAME, y))
+        assert same_model(other.partial_fit(FRAME, y), copy.deepcopy(model).partial_fit(FRAME, y))
 
 
 @pytest.mark.parametrize(

@@ -168,7 +168,7 @@ def test_a_missing_cell_is_not_a_zero():
 @pytest.mark.parametrize("n_columns", [30, 500])
 def test_well_separated_clusters_do_not_trap_the_chains(n_columns):
     generator = np.random.default_rng(0)
-    shares = np.where(generator.random((2, n_columns)) < 0.5, 0.95, 0.05)[np.arange(1000) % 2]
+    shares = np.where(generator.random((5, n_columns)) < 0.5, 0.95, 0.05)[np.arange(1000) % 5]
     X = generator.random(shares.shape) < shares
     best = np.log(np.where(X, shares, 1 - shares))[800:].sum(axis=1).mean()
     assert RBM(random_state=0).fit(X[:800]).score_samples(X[800:]).mean() > 1.3 * best
