@@ -4,7 +4,6 @@ The objective is generative, with CD-1 and plain SGD. Validation rows choose the
 rate and stop the fit; test rows are scored once, afterwards.
 """
 
-from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -33,6 +32,7 @@ PROTOCOL = {
     "random_state": 0,
 }
 MODELS = ["sRBM-1st", "sRBM-2nd", "ClassRBM", "RBM"]
+DRAWN_TOPICS = ["rec.autos", "sci.space", "comp.sys.mac.hardware"]
 PUBLISHED = {  # Table 1
     "RBM+kNN": (3.03, 56.15),
     "RBM+SVM": (1.76, 41.79),
@@ -187,27 +187,26 @@ def news_figures(experiment: Experiment) -> None:
         lambda: plot.top_features(model, feature_names=data.feature_names, class_names=topics),
     )
 
-    def generated_words() -> Any:
+    def generated_words(model: Any, background: Any, title: str, **options: Any) -> Any:
         axes = plt.subplots(1, 3, figsize=(9, 9), layout="constrained")[1]
-        for ax, topic in zip(
-            axes,
-            topics[:3] if study.quick else ["rec.autos", "sci.space", "comp.sys.mac.hardware"],
-            strict=True,
-        ):
-            drawn = model.sample(
-                100, topics.index(topic), 0, method="paper", n_steps=5 if study.quick else 1000
-            )
-            words, counts = zip(
-                *Counter(dict(zip(data.feature_names, drawn.sum(axis=0), strict=True))).most_common(
-                    50
-                ),
-                strict=True,
-            )
-            ax.barh(words[::-1], counts[::-1])
-            ax.set(title=topic, xlabel="documents of 100", ymargin=0)
+        for ax, topic in zip(axes, topics[:3] if study.quick else DRAWN_TOPICS, strict=True):
+            counts = model.sample(100, topics.index(topic), 0, **options).sum(axis=0) - background
+            top = np.argsort(counts)[-50:]
+            ax.barh(data.feature_names[top], counts[top])
+            ax.set(title=topic, xlabel=title, ymargin=0)
         return axes[0]
 
-    study.figure("figure-6", generated_words)
+    literal = {"method": "paper", "n_steps": 5 if study.quick else 1000}
+    study.figure("figure-6", lambda: generated_words(model, 0, "documents of 100", **literal))
+    ours = fastrbm.SRBM(objective="generative", random_state=0, n_iter=2 if study.quick else "auto")
+    study.figure(
+        "figure-6-defaults",
+        lambda: generated_words(
+            ours.fit(data.X_train, data.y_train),
+            100 * data.X_train.mean(axis=0),
+            "documents over the usual",
+        ),
+    )
     for kind, published in ("sRBM-1st", 0.314), ("ClassRBM", 0.399):
 
         def similarity(kind: str = kind) -> dict[str, Any]:

@@ -62,7 +62,8 @@ class Generation(Core):
         random_state : int or RandomState, optional
         n_steps : int or "auto"
             Gibbs steps for each row's chain. "auto" is 1,000 for "paper", and 20 for "gibbs"
-            with over 32 hidden units, where long chains drift from the data; else 200.
+            with over 32 hidden units (2 after CD-1), where long chains drift from the data;
+            else 200.
         draw : bool or "auto"
             Whether the last step gives a draw or its mean. "auto" gives means for
             intensities, such as grey pixels, and draws for all other data.
@@ -91,7 +92,9 @@ class Generation(Core):
             strong = 30.0 if self._encoding.n_visible >= WIDE else 10.0
             label_strength = strong if large and isinstance(self._target, Classes) else 1.0
         if n_steps == "auto":
-            n_steps = 1000 if method == "paper" else 20 if large and method == "gibbs" else 200
+            # CD shapes the model only within a few steps of the data.
+            few = min(20, 2 * self.n_gibbs_steps) if self.sampler == "cd" else 20
+            n_steps = 1000 if method == "paper" else few if large and method == "gibbs" else 200
         check_scalar(n_steps, "n_steps", Integral, min_val=1, max_val=MOST_STEPS)
         check_scalar(label_strength, "label_strength", Real, min_val=0, max_val=1000)
         require_memory(16 * n_samples * self._encoding.n_visible, f"Drawing {n_samples:,} rows")
