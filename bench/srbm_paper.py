@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from common import documents, error, images, parser, print_table, table
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.linear_model import Ridge, SGDClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import MinMaxScaler
@@ -264,6 +265,7 @@ def main() -> None:
         "mnist-figures",
         "news",
         "news-figures",
+        "news-stop-words",
         "regression",
         "sizes",
     ]
@@ -289,6 +291,10 @@ def main() -> None:
         table_one(news, 1, arguments.models, features=True)
     if "news-figures" in wanted:
         news_figures(news)
+    if "news-stop-words" in wanted:
+        data = documents(folder, stop_words=ENGLISH_STOP_WORDS)
+        stopped = Experiment(study, "news without stop words", data, 1000, 3, 100)
+        table_one(stopped, 1, arguments.models, features=False)
     if "regression" in wanted:
         sets = {
             name: table(folder, name)

@@ -5,6 +5,7 @@ that holds it. It returns a Bunch of X_train, y_train, X_val, y_val, X_test and 
 """
 
 import csv
+from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -61,14 +62,18 @@ def load_mnist(path: str | PathLike[str] | None = None, *, binarize: bool = Fals
 
 
 def load_20newsgroups(
-    path: str | PathLike[str] | None = None, *, n_words: int | None = 5000, binary: bool = True
+    path: str | PathLike[str] | None = None,
+    *,
+    n_words: int | None = 5000,
+    binary: bool = True,
+    stop_words: Collection[str] = (),
 ) -> Bunch:
     """20 Newsgroups (Lang), "bydate": the presence, or counts, of the most frequent words.
 
-    A fixed, random 15% of the training documents validate. The Bunch also has
-    `feature_names` and `target_names`. A local `20news.npz` holds the CSR parts of the
-    counts (train_data, train_indices, train_indptr, and the same for test), y_train,
-    y_test, vocabulary and target_names.
+    `stop_words` are left out. A fixed, random 15% of the training documents validate. The
+    Bunch also has `feature_names` and `target_names`. A local `20news.npz` holds the CSR
+    parts of the counts (train_data, train_indices, train_indptr, and the same for test),
+    y_train, y_test, vocabulary and target_names.
     """
     if path is None:
         train, test = (
@@ -95,7 +100,8 @@ def load_20newsgroups(
     # RandomState's stream is frozen, so the split is the same with every NumPy.
     order = np.random.RandomState(0).permutation(n_train)
     val, fit = np.split(order, [round(0.15004 * n_train)])  # the paper's 1,691 of 11,269
-    kept = np.argsort(-X[fit].sum(axis=0), kind="stable")[:n_words]
+    ranked = np.argsort(-X[fit].sum(axis=0), kind="stable")
+    kept = ranked[~np.isin(words[ranked], list(stop_words))][:n_words]
     X = X[:, kept].sorted_indices()
     if binary:
         X.data[:] = X.data > 0

@@ -42,6 +42,8 @@ def test_newsgroups_keep_the_most_frequent_training_words(tmp_path, monkeypatch)
         assert data.feature_names.tolist() == ["cc", "aa"]
         assert (len(data.y_train), len(data.y_val)) == (17, 3)
         assert data.X_test.toarray().tolist() == [[1, 0]] * 4
+        data = datasets.load_20newsgroups(path, n_words=1, stop_words={"cc"})
+        assert data.feature_names.tolist() == ["aa"]
 
 
 @pytest.mark.parametrize(
