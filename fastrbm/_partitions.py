@@ -107,7 +107,7 @@ def gradient(
     weights = estimator._row_weights(rows.targets, None)
     rows.weights = None if weights is None else weights.astype(np.float32)
     n_supervised = min(settings.n_supervised, size) and max(1, int(rows.labelled.sum()))
-    n_positive = -(-size * settings.n_positive // (settings.n_supervised or settings.n_positive))
+    n_positive = -(-size * settings.n_positive // settings.batch_size)
     settings = replace(
         settings, n_positive=n_positive, n_supervised=n_supervised, adam=False, momentum=0
     )

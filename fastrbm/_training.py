@@ -61,6 +61,10 @@ class Settings:
     # The sections of the network to train besides the weights, and how fast.
     relative_rates: dict[str, float] = field(default_factory=dict)
 
+    @property
+    def batch_size(self) -> int:
+        return self.n_supervised or self.n_positive
+
 
 @dataclass
 class Rows:

@@ -26,7 +26,7 @@ __all__ = ["fit", "predict", "predict_proba", "transform"]
 
 SAMPLE_ROWS = 10_000  # that the client sees, to choose units and scales
 FAN_IN = 8  # gradients that one task adds up
-LARGEST_BATCH, FEWEST_ROUNDS = 1024, 1000
+LARGEST_BATCH, FEWEST_ROUNDS = 1024, 3000
 
 
 def _blocks(collection: Any) -> list[Any]:
@@ -119,6 +119,22 @@ class _Rounds:
         return gradient / np.float32(max(totals[2], 1)), totals
 
 
+def _round_settings(estimator: Any, n_rows: int, all_labelled: bool) -> Settings:
+    """A round costs far more than a local step, so it takes more rows, and a longer step."""
+    local = estimator._settings(n_rows, all_labelled, streaming=False)
+    if estimator.batch_size != "auto":
+        return local
+    larger = copy.copy(estimator)
+    larger.batch_size = int(np.clip(n_rows // 10, 1, LARGEST_BATCH))
+    settings = larger._settings(n_rows, all_labelled, streaming=False)
+    if settings.automatic_rate and settings.adam:
+        settings.learning_rate *= min(2, (settings.batch_size / local.batch_size) ** 0.5)
+    if estimator.n_iter == "auto":
+        wanted = -(-FEWEST_ROUNDS * settings.batch_size // n_rows)
+        settings.n_epochs = int(np.clip(wanted, local.n_epochs, 3 * local.n_epochs))
+    return settings
+
+
 def fit(estimator: Any, X: Any, y: Any = None, *, client: Client | None = None) -> Any:
     """Train `estimator` on partitions that stay on their workers, and return it.
 
@@ -139,13 +155,8 @@ def fit(estimator: Any, X: Any, y: Any = None, *, client: Client | None = None) 
         rows = draft._read_rows(X_seen, y_seen, None, fresh=True)
 
         worker_copy = copy.copy(draft)
-        if draft.batch_size == "auto":  # a round costs far more than a local step
-            worker_copy.batch_size = int(np.clip(n_rows // 10, 1, LARGEST_BATCH))
-        settings = worker_copy._settings(n_rows, rows.all_labelled, streaming=False)
-        n_rounds = -(-n_rows // (settings.n_supervised or settings.n_positive))
-        if draft.n_iter == "auto":
-            n_epochs = draft._settings(n_rows, rows.all_labelled, streaming=False).n_epochs
-            settings.n_epochs = max(n_epochs, -(-FEWEST_ROUNDS // n_rounds))
+        settings = _round_settings(draft, n_rows, rows.all_labelled)
+        n_rounds = -(-n_rows // settings.batch_size)
         draft._begin(rows, settings, fresh=True)
         worker_copy._n_fill_steps = settings.n_fill_steps
 
