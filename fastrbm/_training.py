@@ -20,11 +20,11 @@ from fastrbm._native.terms.generative import Generative
 from fastrbm._native.terms.sparsity import Sparsity
 from fastrbm._native.trainer import Trainer
 from fastrbm._native.updater import Mode
+from fastrbm._pace import Pace
 from fastrbm._resources import require_memory
 from fastrbm._table import spread_rows
 from fastrbm._typing import Array, Matrix
 
-SECONDS_PER_CALL = 0.1  # between chances for Ctrl-C
 MOST_BATCH_ROWS = 2**20
 
 
@@ -188,15 +188,15 @@ class Session:
         self.source = Source(rows.X, model.encoding, self.targets, rows.weights, lists_only)
         # The update is one more pass through the weights, however small the batch.
         n_passes = 2 * settings.n_positive + shape[0] + settings.n_supervised + 2
+        self.pace = Pace(model.threads(n_passes))
         self.trainer = Trainer(
             model,
             settings,
             objective + terms[1],
             state.moments,
             self.source.lists_only,
-            model.threads(n_passes),
+            self.pace.n_threads,
         )
-        self.steps_per_call = 1
 
     def feeds(self, numbers: Array) -> tuple[Array, Array]:
         """This epoch's row numbers for the generative and the discriminative term."""
@@ -245,6 +245,7 @@ class Session:
         self, positive: Array, supervised: Array, rates: Array, totals: Array, mode: Mode
     ) -> None:
         state, has_gaps = self.state, self.rows.has_gaps
+        self.trainer.n_threads = self.pace.n_threads
         self.trainer.run(
             self.source, has_gaps, positive, supervised, rates, state.seed, state.step, totals, mode
         )
@@ -272,7 +273,7 @@ class Session:
         rates = np.linspace(first_rate, last_rate, n_steps, endpoint=False, dtype=np.float32)
         totals, done = np.zeros(2), 0
         while done < n_steps:
-            started, stop = time.perf_counter(), min(n_steps, done + self.steps_per_call)
+            started, stop = time.perf_counter(), min(n_steps, done + self.pace.n_steps)
             self.run_steps(
                 positive[done * settings.n_positive :],
                 supervised[done * settings.n_supervised :],
@@ -280,8 +281,8 @@ class Session:
                 totals,
                 Mode.WHOLE_STEP,
             )
-            pace = (stop - done) / max(time.perf_counter() - started, 1e-6)
-            self.steps_per_call, done = max(1, int(SECONDS_PER_CALL * pace)), stop
+            self.pace.record(stop - done, time.perf_counter() - started)
+            done = stop
 
         record = {"learning_rate": first_rate}
         if self.rows.targets is not None and totals[0]:

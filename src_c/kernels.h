@@ -16,6 +16,22 @@ enum {
 };
 enum { CELL_MISSING = 1, CELL_CLIPPED = 2, CELL_INFINITE = 4 };
 
+/* These ask early for cache lines that are in memory, or in another core's cache. */
+static inline void fetch_to_read(const void *start, ptrdiff_t n_bytes) {
+#ifdef __GNUC__
+    for (ptrdiff_t i = 0; i < n_bytes; i += 64) __builtin_prefetch((const char *)start + i, 0);
+#endif
+}
+
+static inline void fetch_to_write(const void *start, ptrdiff_t n_bytes) {
+    for (ptrdiff_t i = 0; i < n_bytes; i += 64)
+#if defined(__GNUC__) && defined(__x86_64__)
+        __asm__ volatile("prefetchw %0" : : "m"(((const char *)start)[i]));
+#else
+        fetch_to_read((const char *)start + i, 1);
+#endif
+}
+
 typedef struct {
     int32_t index;
     float value;

@@ -18,8 +18,8 @@ INLINE vec starting_value(const Product *p, ptrdiff_t row, int column) {
 
 /* A pass reads more than L1 holds, so each row fetches the lists and sums of the next. */
 INLINE void fetch_ahead(const Entry *entries, const float *out, const int width) {
-    UNROLL for (int i = 0; i < 3; i++) PREFETCH(entries + 8 * i);
-    UNROLL for (int i = 0; i < width; i += 16) PREFETCH(out + i);
+    fetch_to_read(entries, 24 * sizeof(Entry));
+    fetch_to_write(out, width * sizeof(float));
 }
 
 INLINE void sparse_strip(const Product *product, const ptrdiff_t panel_stride, int column,

@@ -35,11 +35,9 @@
 #ifdef __GNUC__
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
-#define PREFETCH(address) __builtin_prefetch(address)
 #else
 #define INLINE static __forceinline
 #define UNROLL
-#define PREFETCH(address)
 #endif
 
 #if LANES > 1

@@ -28,3 +28,4 @@ def digits():
 def many_threads(monkeypatch):
     """Makes even tiny jobs take all the threads that n_jobs allows."""
     monkeypatch.setattr("fastrbm._resources.WORK_PER_THREAD", 1)
+    monkeypatch.setattr("fastrbm._pace.CLEAR_GAIN", float("inf"))

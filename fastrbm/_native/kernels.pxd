@@ -16,6 +16,9 @@ cdef extern from "kernels.h" nogil:
         CELL_CLIPPED
         CELL_INFINITE
 
+    void fetch_to_read(const void* start, ptrdiff_t n_bytes)
+    void fetch_to_write(const void* start, ptrdiff_t n_bytes)
+
     ctypedef struct Entry:
         int32_t index
         float value

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
-from fastrbm._native.kernels cimport Entry, FixedPanel, Product, kernels
+from fastrbm._native.kernels cimport Entry, FixedPanel, Product, fetch_to_write, kernels
 from fastrbm._native.team cimport Span
 
 
@@ -30,7 +30,11 @@ cdef inline float* row_of(const Rows* matrix, int row) noexcept nogil:
 
 
 cdef inline void list_row(const Rows* matrix, int row) noexcept nogil:
-    if matrix.has_lists:
-        kernels.compress(row_of(matrix, row), matrix.n_columns,
-                         matrix.entries + row * matrix.entry_stride,
-                         matrix.marks + row * matrix.mark_stride)
+    if not matrix.has_lists:
+        return
+    cdef Entry* entries = matrix.entries + row * matrix.entry_stride
+    cdef int32_t* marks = matrix.marks + row * matrix.mark_stride
+    kernels.compress(row_of(matrix, row), matrix.n_columns, entries, marks)
+    # The next row's list will be about as long.
+    fetch_to_write(entries + matrix.entry_stride, (marks[matrix.mark_stride - 1] + 16) * sizeof(Entry))
+    fetch_to_write(marks + 2 * matrix.mark_stride, 1)

@@ -2,7 +2,7 @@
 
 from libc.string cimport memset
 
-from fastrbm._native.kernels cimport BLOCK, ceil_div
+from fastrbm._native.kernels cimport BLOCK, ceil_div, fetch_to_write
 
 # Above this share of non-zeros, the dense kernel's reuse of loads wins.
 cdef double DENSE_ABOVE = 0.6
@@ -104,6 +104,7 @@ cdef void transpose_block(const Rows* matrix, Span rows, int block, Entry* entri
         count = ends[column]
         out.marks[column * out.mark_stride] = ends[column] = total
         total += count
+    fetch_to_write(entries, total * sizeof(Entry))
     for group in range(n_groups):
         for row in range(rows.first + group * BLOCK, min(rows.first + (group + 1) * BLOCK, rows.stop)):
             listed, some = matrix.entries + row * matrix.entry_stride, entries_in(matrix, row, block)

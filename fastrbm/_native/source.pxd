@@ -36,5 +36,6 @@ cdef class Source(Owner):
                     float* out, int n) noexcept nogil
     cdef int load_sparse(self, int64_t number, Batch batch, int row, float* cells) noexcept nogil
     cdef int expand(self, const float* cells, float* out) noexcept nogil
+    cdef void fetch(self, int64_t number) noexcept nogil
     cdef int load(self, int64_t number, Batch batch, int row, Worker* worker) noexcept nogil
     cdef void finish(self, Batch batch, int row, float dropout, uint64_t key) noexcept nogil

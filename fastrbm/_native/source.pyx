@@ -4,7 +4,7 @@ from libc.math cimport NAN, isnan
 from libc.string cimport memcpy, memset
 
 from fastrbm._native.batch cimport INPUT_DROPOUT
-from fastrbm._native.kernels cimport BLOCK, CELL_MISSING, Entry, kernels, uniform_at
+from fastrbm._native.kernels cimport BLOCK, CELL_MISSING, Entry, fetch_to_read, kernels, uniform_at
 from fastrbm._native.memory cimport address
 from fastrbm._native.rows cimport list_row, row_of
 
@@ -132,6 +132,11 @@ cdef class Source(Owner):
                     out[level] = NAN
             out += max(n_levels, 1)
         return flags
+
+    cdef void fetch(self, int64_t number) noexcept nogil:
+        """Starts a row on its way from memory; the processor streams the rest by itself."""
+        if self.indptr == NULL:
+            fetch_to_read(self.data + number * self.row_step, min(512, self.n_columns * self.column_step + 63))
 
     cdef int load(self, int64_t number, Batch batch, int row, Worker* worker) noexcept nogil:
         """Missing units start at their means. Call `finish` before any product."""

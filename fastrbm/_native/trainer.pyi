@@ -6,6 +6,7 @@ from fastrbm._training import Settings
 from fastrbm._typing import Array
 
 class Trainer:
+    n_threads: int
     def __init__(
         self,
         model: Model,

@@ -10,6 +10,9 @@ from fastrbm._native.team cimport Job, Span, Worker, claim_rows
 from fastrbm._native.terms.base cimport Step, Term
 from fastrbm._native.updater cimport UPDATE_ONLY, Mode, Updater
 
+cdef enum:
+    FETCH_AHEAD = 3  # rows
+
 
 # Row numbers, taken `batch_size` at a time, for one part of the objective.
 cdef struct Feed:
@@ -26,6 +29,7 @@ cdef inline int rows_in_step(const Feed* feed, int64_t number) noexcept nogil:
 cdef class Trainer(Job):
     """Changes `model.network` in place. See `fastrbm._training.Settings`."""
 
+    cdef public int n_threads  # of the next run; it may be lowered
     cdef Machine machine
     cdef Batch batch
     cdef Updater updater
@@ -44,7 +48,7 @@ cdef class Trainer(Job):
         self.supervised.batch_size, self.supervised.weight = settings.n_supervised, 1
         self.n_chains, self.input_dropout = settings.n_chains, settings.input_dropout
         self.n_negative = self.n_chains * settings.n_temperatures or settings.n_positive
-        self.n_fill_steps = settings.n_fill_steps
+        self.n_fill_steps, self.n_threads = settings.n_fill_steps, n_threads
         self.machine = Machine(model, self.n_negative + settings.n_positive + settings.n_supervised,
                                n_threads, lists_only)
         self.batch = self.machine.batch
@@ -73,7 +77,7 @@ cdef class Trainer(Job):
         self.supervised.numbers = <int64_t*>self.borrow(supervised, "q", len(supervised))
         self.updater.totals = <double*>self.borrow(totals, "d", 2, True)
         self.updater.mode = mode
-        self.launch(self.batch.n_threads)
+        self.launch(max(1, min(self.n_threads, self.batch.n_threads)))
         self.source = None
         del self.arrays[n_kept:]
 
@@ -103,6 +107,7 @@ cdef class Trainer(Job):
         cdef bint fill = self.has_gaps and self.n_fill_steps > 0
         cdef const Feed* feed
         cdef RowInfo* info = self.batch.info
+        cdef int64_t position
         cdef int row
         while claim_rows(worker, data, &rows):
             for row in range(rows.first, rows.stop):
@@ -110,8 +115,9 @@ cdef class Trainer(Job):
                     feed, part = &self.positive, step.positive
                 else:
                     feed, part = &self.supervised, step.supervised
-                self.source.load(feed.numbers[number * feed.batch_size + row - part.first],
-                                 self.batch, row, worker)
+                position = number * feed.batch_size + row - part.first
+                self.source.fetch(feed.numbers[min(position + FETCH_AHEAD, feed.n_rows - 1)])
+                self.source.load(feed.numbers[position], self.batch, row, worker)
                 info[row].weight *= feed.weight / (part.stop - part.first)
                 self.source.finish(self.batch, row,
                                    0 if fill or feed == &self.positive else self.input_dropout, step.key)
