@@ -145,6 +145,7 @@ static void dots(const float *left, ptrdiff_t left_stride, int n_left, const flo
     for (; n_right - c >= (columns); c += (columns)) {  \
         int r = 0;                                      \
         TILE(rows, columns);                            \
+        if (rows > 2) TILE(2, columns);                 \
         TILE(1, columns);                               \
     }
     if (n_left == 1) COLUMNS(1, 2 * DOT_COLUMNS)

@@ -7,7 +7,7 @@ from fastrbm._native.rows cimport Rows
 from fastrbm._native.team cimport Span, Worker
 
 cdef enum:
-    N_TEMPORARIES = 8
+    N_TEMPORARIES = 10
     LISTS_ABOVE = 32  # narrower products cost less than listing non-zeros
 
 # Each use of random numbers within a step has a stream of its own.

@@ -19,16 +19,17 @@ from fastrbm._native.outcomes.base cimport Expansion
 cdef enum:
     MOST_STEPS = 1000
     MOST_ACTIVE = 128
+    GRAM_ROWS = 3  # that share one pass through theta
 
 cdef enum:  # the batch's temporaries
     TILTED
     PROPOSED
-    WORK
     CORRECTED
     CORRECTION
     LAST_CORRECTION
     WANTED
     LAST_WANTED
+    WORK  # the first of GRAM_ROWS
 
 # An output whose feedback on itself cannot exceed this needs no Newton step.
 cdef float WEAK_FEEDBACK = 0.3
@@ -115,7 +116,7 @@ cdef class MeanField(Owner):
         cdef Py_ssize_t stride = self.head.stride
         cdef const float* mean = self.head.batch.mean(row)
         cdef const float* theta
-        cdef float* work = self.head.batch.temporary(worker, WORK)
+        cdef float* work
         cdef float* implied = self.vector(worker, IMPLIED)
         cdef float* step = self.vector(worker, STEP)
         cdef float* gram = self.grams + worker.index * self.most_active * stride
@@ -139,10 +140,14 @@ cdef class MeanField(Owner):
             return
 
         for i in range(n):
-            theta = self.head.net.theta + active[i] * self.head.net.stride
+            theta, j = self.head.net.theta + active[i] * self.head.net.stride, i % GRAM_ROWS
+            work = self.head.batch.temporary(worker, WORK + j)
             for k in range(self.head.net.n_hidden):
                 work[k] = theta[k] * mean[k] * (<float>1 - mean[k])
-            self.project(work, self.head.net.theta, NULL, gram + i * stride)
+            if j == GRAM_ROWS - 1 or i == n - 1:
+                kernels.dots(self.head.batch.temporary(worker, WORK), self.head.batch.hidden.stride, j + 1,
+                             self.head.net.theta, self.head.net.stride, BLOCK, n_outputs,
+                             self.head.net.width, NULL, gram + (i - j) * stride, stride)
         for i in range(n):
             pull = 0
             for j in range(n):
