@@ -101,7 +101,7 @@ def main() -> None:
     options.add_argument("--sets", nargs="+", help="the names in the table's first column")
     arguments = options.parse_args()
     warnings.simplefilter("ignore")
-    study, rows, ratios = Study("quality", arguments), [], []
+    study, rows, pairs = Study("quality", arguments), [], []
     for title, load in data_sets(arguments.data).items():
         if title not in (arguments.sets or (["iris", "diabetes"] if arguments.quick else [title])):
             continue
@@ -117,13 +117,11 @@ def main() -> None:
             )
         rows.append(row)
         if {"fastrbm", "MLP"} <= means.keys():
-            ratios.append((means["fastrbm"] + 1e-12) / (means["MLP"] + 1e-12))
+            pairs.append((means["fastrbm"], means["MLP"]))
     print_table(rows)
-    if ratios:
-        wins = sum(ratio <= 1 + 1e-9 for ratio in ratios)
-        print(
-            f"At least as good as the MLP on {wins} of {len(ratios)}; worst ratio {max(ratios):.2f}"
-        )
+    wins = sum(ours <= theirs + 1e-9 for ours, theirs in pairs)
+    losses = sum(ours > 1.1 * theirs for ours, theirs in pairs)
+    print(f"Of {len(pairs)} sets: as good as the MLP on {wins}, over 10% worse on {losses}")
 
 
 if __name__ == "__main__":
