@@ -2,11 +2,12 @@
 
 import time
 import warnings
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
-from common import error, images, parser, print_table, race, timed, with_validation
-from sklearn.base import clone
+from common import error, images, parser, print_table, race, spread, timed, with_validation
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils import Bunch
@@ -54,7 +55,7 @@ def threads(data: Bunch) -> None:
         rows.append(
             {"job": name, "one thread, ms": 1000 * seconds["one"][0], "two are faster by": gain}
         )
-        if gain > 1.2:
+        if seconds["one"][0] > 0.05 and "GridSearchCV" not in name:
             rows[-1]["serial share by Amdahl's law, %"] = 100 * (2 / gain - 1)
     print_table(rows)
 
@@ -106,18 +107,21 @@ def cluster(data: Bunch, quick: bool) -> None:
 
     import fastrbm.dask
 
-    order, model = np.argsort(data.y_train), SRBM(random_state=0, n_iter=1 if quick else "auto")
+    order = np.argsort(data.y_train)
+    models = [SRBM(n_iter=1)] if quick else [SRBM(random_state=seed) for seed in range(3)]
     X, y = (
         da.from_array(
             part[order], {0: len(order) // 10, 1: -1} if part.ndim == 2 else len(order) // 10
         )
         for part in (data.X_train, data.y_train)
     )
-    rows = []
-    seconds, alone = timed(partial(clone(model).fit, data.X_train, data.y_train))
-    rows.append(
-        {"fit": "one process", "error": error(alone, data.X_test, data.y_test), "seconds": seconds}
-    )
+
+    def measured(name: str, fit: Callable[[SRBM], SRBM]) -> dict[str, Any]:
+        seconds = [timed(partial(fit, model))[0] for model in models]
+        errors = spread(error(model, data.X_test, data.y_test) for model in models)
+        return {"fit": name, "error": errors, "seconds": np.median(seconds)}
+
+    rows = [measured("one process", lambda model: model.fit(data.X_train, data.y_train))]
     with (
         LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
@@ -129,20 +133,14 @@ def cluster(data: Bunch, quick: bool) -> None:
         X, y = client.persist([X, y])
         X.sum().compute()
         before = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
-        seconds = timed(partial(fastrbm.dask.fit, model, X, y))[0]
+        rows.append(measured("two workers, class-sorted", partial(fastrbm.dask.fit, X=X, y=y)))
         traffic = psutil.net_io_counters(pernic=True)["lo"].bytes_sent - before
-    n_rounds = model.n_iter_ * -(-len(order) // min(fastrbm.dask.LARGEST_BATCH, len(order) // 10))
-    rows.append(
-        {
-            "fit": "two workers, class-sorted",
-            "error": error(model, data.X_test, data.y_test),
-            "seconds": seconds,
-        }
-    )
+    batch_size = min(fastrbm.dask.LARGEST_BATCH, len(order) // 10)
+    n_rounds = models[0].n_iter_ * -(-len(order) // batch_size)
     rows[-1] |= {
         "rounds": n_rounds,
-        "MB a round": traffic / n_rounds / 1e6,
-        "MB of weights": model.components_.size * 4e-6,
+        "MB a round": traffic / len(models) / n_rounds / 1e6,
+        "MB of weights": models[0].components_.size * 4e-6,
     }
     print_table(rows)
 

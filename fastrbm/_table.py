@@ -13,6 +13,7 @@ from fastrbm._typing import Array, Data, Matrix
 # What the native reader takes as it is. Anything else becomes the first.
 NATIVE_DTYPES = [np.dtype(code) for code in "df?bBhHiIlLqQ"]
 MOST_COLUMNS = 2**30
+CELLS_AT_A_TIME = 2**17
 
 
 @dataclass
@@ -137,16 +138,20 @@ class Extremes:
 def find_extremes(table: Table) -> Extremes:
     """One pass over all the rows, which also refuses infinite cells."""
     X = table.numbers
+    low, high, has_gaps = np.full(X.shape[1], np.nan), np.full(X.shape[1], np.nan), False
     if sparse.issparse(X):
-        implicit = np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0]
-        low, high = np.where(implicit, 0.0, np.nan), np.where(implicit, 0.0, np.nan)
-        cells = X.data.astype(float, copy=False)
-        np.fmin.at(low, X.indices, cells)
-        np.fmax.at(high, X.indices, cells)
-        has_gaps = bool(np.isnan(cells).any())
+        n_stored = np.zeros(X.shape[1], np.int64)
+        for first in range(0, len(X.data), CELLS_AT_A_TIME):
+            some = slice(first, first + CELLS_AT_A_TIME)
+            columns, cells = X.indices[some].astype(np.intp), X.data[some].astype(float)
+            np.add.at(n_stored, columns, 1)
+            np.fmin.at(low, columns, cells)
+            np.fmax.at(high, columns, cells)
+            has_gaps |= bool(np.isnan(cells).any())
+        implicit = np.where(n_stored < X.shape[0], 0.0, np.nan)
+        low, high = np.fmin(low, implicit), np.fmax(high, implicit)
     else:
-        low, high, has_gaps = np.full(X.shape[1], np.nan), np.full(X.shape[1], np.nan), False
-        n_rows = max(16, 2**17 // X.shape[1])
+        n_rows = max(16, CELLS_AT_A_TIME // X.shape[1])
         for first in range(0, len(X), n_rows):
             rows = X[first : first + n_rows]
             least, most = rows.min(axis=0), rows.max(axis=0)
