@@ -22,8 +22,6 @@ from fastrbm._typing import Array, Matrix
 _FROM_FIELDS = (Quantity.HIDDEN, Quantity.POSTERIOR, Quantity.LOGITS, Quantity.LOG_PREDICTIVE)
 # From this many rows, packing the weights into panels repays its copy.
 _MANY_ROWS = 1000
-# Waking a thread for one call takes this much more work to repay than a training step does.
-_WAKE_COST = 10
 
 
 def _can_skip_dense_rows(X: Matrix) -> bool:
@@ -70,7 +68,7 @@ class Model:
         elif n_rows >= _MANY_ROWS:
             model = self.laid_out(packed=True)
         source = Source(X, self.encoding, targets, lists_only=lists_only)
-        return Inference(model, source, quantity, dtype, self.threads(n_passes / _WAKE_COST))
+        return Inference(model, source, quantity, dtype, self.threads(n_passes))
 
     def mean_units(self, X: Matrix) -> Array:
         """The mean of each visible unit over the rows where it is observed."""
