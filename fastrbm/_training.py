@@ -245,9 +245,17 @@ class Session:
         self, positive: Array, supervised: Array, rates: Array, totals: Array, mode: Mode
     ) -> None:
         state, has_gaps = self.state, self.rows.has_gaps
-        self.trainer.n_threads = self.pace.n_threads
         self.trainer.run(
-            self.source, has_gaps, positive, supervised, rates, state.seed, state.step, totals, mode
+            self.source,
+            has_gaps,
+            positive,
+            supervised,
+            rates,
+            state.seed,
+            state.step,
+            totals,
+            mode,
+            self.pace.n_threads,
         )
         state.step += len(rates)
 

@@ -6,7 +6,6 @@ from fastrbm._training import Settings
 from fastrbm._typing import Array
 
 class Trainer:
-    n_threads: int
     def __init__(
         self,
         model: Model,
@@ -29,4 +28,5 @@ class Trainer:
         first_step: int,
         totals: Array,
         mode: Mode,
+        n_threads: int,
     ) -> None: ...

@@ -29,7 +29,6 @@ cdef inline int rows_in_step(const Feed* feed, int64_t number) noexcept nogil:
 cdef class Trainer(Job):
     """Changes `model.network` in place. See `fastrbm._training.Settings`."""
 
-    cdef public int n_threads  # of the next run; it may be lowered
     cdef Machine machine
     cdef Batch batch
     cdef Updater updater
@@ -48,7 +47,7 @@ cdef class Trainer(Job):
         self.supervised.batch_size, self.supervised.weight = settings.n_supervised, 1
         self.n_chains, self.input_dropout = settings.n_chains, settings.input_dropout
         self.n_negative = self.n_chains * settings.n_temperatures or settings.n_positive
-        self.n_fill_steps, self.n_threads = settings.n_fill_steps, n_threads
+        self.n_fill_steps = settings.n_fill_steps
         self.machine = Machine(model, self.n_negative + settings.n_positive + settings.n_supervised,
                                n_threads, lists_only)
         self.batch = self.machine.batch
@@ -67,7 +66,7 @@ cdef class Trainer(Job):
         return self.updater.gradient.values
 
     def run(self, Source source, bint has_gaps, positive, supervised, rates, uint64_t seed,
-            int64_t first_step, totals, Mode mode):
+            int64_t first_step, totals, Mode mode, int n_threads):
         """One step per rate. Adds to `totals` the rows' weighted losses, and their weights."""
         cdef Py_ssize_t n_kept = len(self.arrays)
         self.source, self.has_gaps, self.seed, self.first_step = source, has_gaps, seed, first_step
@@ -77,7 +76,7 @@ cdef class Trainer(Job):
         self.supervised.numbers = <int64_t*>self.borrow(supervised, "q", len(supervised))
         self.updater.totals = <double*>self.borrow(totals, "d", 2, True)
         self.updater.mode = mode
-        self.launch(max(1, min(self.n_threads, self.batch.n_threads)))
+        self.launch(max(1, min(n_threads, self.batch.n_threads)))
         self.source = None
         del self.arrays[n_kept:]
 
