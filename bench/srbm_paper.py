@@ -10,7 +10,6 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from common import documents, error, images, parser, print_table, table
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.linear_model import Ridge, SGDClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import MinMaxScaler
@@ -292,7 +291,7 @@ def main() -> None:
     if "news-figures" in wanted:
         news_figures(news)
     if "news-stop-words" in wanted:
-        data = documents(folder, stop_words=ENGLISH_STOP_WORDS)
+        data = documents(folder, stop_words="english")
         stopped = Experiment(study, "news without stop words", data, 1000, 3, 100)
         table_one(stopped, 1, arguments.models, features=False)
     if "regression" in wanted:

@@ -70,11 +70,13 @@ def load_20newsgroups(
 ) -> Bunch:
     """20 Newsgroups (Lang), "bydate": the presence, or counts, of the most frequent words.
 
-    `stop_words` are left out. A fixed, random 15% of the training documents validate. The
-    Bunch also has `feature_names` and `target_names`. A local `20news.npz` holds the CSR
-    parts of the counts (train_data, train_indices, train_indptr, and the same for test),
-    y_train, y_test, vocabulary and target_names.
+    `stop_words`, or scikit-learn's list for "english", are left out. A fixed, random 15% of
+    the training documents validate. The Bunch also has `feature_names` and `target_names`.
+    A local `20news.npz` holds the CSR parts of the counts (train_data, train_indices,
+    train_indptr, and the same for test), y_train, y_test, vocabulary and target_names.
     """
+    if isinstance(stop_words, str):
+        stop_words = CountVectorizer(stop_words=stop_words).get_stop_words()
     if path is None:
         train, test = (
             fetch_20newsgroups(subset=part, remove=("headers",)) for part in ("train", "test")

@@ -44,6 +44,8 @@ def test_newsgroups_keep_the_most_frequent_training_words(tmp_path, monkeypatch)
         assert data.X_test.toarray().tolist() == [[1, 0]] * 4
         data = datasets.load_20newsgroups(path, n_words=1, stop_words={"cc"})
         assert data.feature_names.tolist() == ["aa"]
+        with pytest.raises(ValueError, match="stop list"):
+            datasets.load_20newsgroups(path, stop_words="cc")
 
 
 @pytest.mark.parametrize(
