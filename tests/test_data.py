@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import fastrbm
-from fastrbm import RBM, SRBM, ClassRBM, SRBMClassifier, SRBMRegressor
+from fastrbm import RBM, SRBM, ClassRBM, SRBMClassifier, SRBMRegressor, _table
 
 
 @pytest.fixture
@@ -196,3 +196,11 @@ def test_class_weight_equals_sample_weight():
         model = SRBMClassifier(class_weight=class_weight, **options).fit(X, y)
         assert_allclose(model.coef_, weighted.coef_, atol=1e-5)
     assert not np.allclose(SRBMClassifier(**options).fit(X, y).coef_, weighted.coef_, atol=1e-3)
+
+
+def test_sparse_extremes_do_not_depend_on_the_pieces_they_are_read_in(monkeypatch):
+    monkeypatch.setattr(_table, "CELLS_AT_A_TIME", 3)
+    X = np.array([[np.nan, 2, 0, -1], [4, 3, 0, 0], [5, 1, 0, -2], [6, 7, 0, -3]])
+    extremes = _table.find_extremes(_table.read_table(sparse.csr_array(X)))
+    assert_array_equal([extremes.low, extremes.high], [[4, 1, 0, -3], [6, 7, 0, 0]])
+    assert extremes.has_gaps
